@@ -1,0 +1,1 @@
+"""Floating-point controllers. Imports nothing else of this project."""

@@ -1,0 +1,201 @@
+"""A policy: its signals and its model, as stored in a policy file."""
+
+import dataclasses
+import json
+import os
+import reprlib
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from pydantic import Field, TypeAdapter, with_config
+
+from controllers.errors import BadInput
+from controllers.files import read_json, write_together
+from controllers.policies.models import Chebyshev, Floats, Linear
+from controllers.policies.sensing import inputs_from_counts
+from controllers.policies.signals import Input, Output, Sensor, Source
+from controllers.validation import NO_OTHER_KEYS, Name, Number, Text, validate
+
+FORMAT = 1
+MAX_INPUTS = 1024
+MAX_ROWS = 256
+MAX_SENSORS = 64
+
+_BUNDLED = Path(__file__).parent / "bundled"
+Inputs = Sequence[Input | Mapping[str, Any]]
+
+
+@with_config(NO_OTHER_KEYS)
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Policy:
+    """Build one with `Policy.linear` or `Policy.chebyshev`, or read one with `load`."""
+
+    name: Name
+    task: Name | None = None
+    notes: Text | None = None
+    period: Annotated[Number, Field(gt=0)] | None = None
+    sensors: Annotated[tuple[Sensor, ...], Field(max_length=MAX_SENSORS)] = ()
+    inputs: Annotated[tuple[Input, ...], Field(max_length=MAX_INPUTS)]
+    outputs: Annotated[tuple[Output, ...], Field(max_length=MAX_ROWS)] = ()
+    actions: Annotated[tuple[Name, ...], Field(max_length=MAX_ROWS)] = ()
+    model: Annotated[Linear | Chebyshev, Field(discriminator="kind")]
+
+    def __post_init__(self) -> None:
+        if not self.inputs:
+            raise BadInput("inputs: a policy needs at least one")
+        if bool(self.outputs) == bool(self.actions):
+            raise BadInput("a policy needs either 'outputs' or 'actions', and not both")
+        if len(self.actions) == 1:
+            raise BadInput("actions: a discrete policy needs at least two")
+        for key in ("inputs", "outputs", "sensors", "actions"):
+            names = Counter(getattr(item, "name", item) for item in getattr(self, key))
+            for name, count in names.items():
+                if count > 1:
+                    raise BadInput(f"{key}: the name {name!r} is used {count} times")
+        self.model.check_shape(len(self.inputs), len(self.outputs or self.actions))
+        self._check_sources()
+
+    def _check_sources(self) -> None:
+        if self.sensors and self.period is None:
+            raise BadInput("a policy with 'sensors' needs a 'period', in seconds")
+        known = [sensor.name for sensor in self.sensors]
+        for signal in self.inputs:
+            if self.sensors and signal.source is None:
+                raise BadInput(f"input {signal.name!r} needs a 'source', as there are 'sensors'")
+            for name in signal.source.mix if signal.source else ():
+                if name not in known:
+                    raise BadInput(
+                        f"input {signal.name!r} mixes {name!r}, "
+                        f"which is not among the sensors {known}"
+                    )
+
+    @staticmethod
+    def linear(
+        weights: ArrayLike, bias: ArrayLike | None = None, *, inputs: Inputs, **keys: Any
+    ) -> "Policy":
+        """`weights` is [output][input]. `keys` are the policy file's other keys."""
+        return _build({"kind": "linear", "weights": weights, "bias": bias}, inputs, keys)
+
+    @staticmethod
+    def chebyshev(coefficients: ArrayLike, *, inputs: Inputs, **keys: Any) -> "Policy":
+        """`coefficients` is [output][i1]...[in]. `keys` are the policy file's other keys."""
+        return _build({"kind": "chebyshev", "coefficients": coefficients}, inputs, keys)
+
+    @staticmethod
+    def from_document(document: Any) -> "Policy":
+        """From the parsed JSON of a policy file."""
+        if not isinstance(document, dict):
+            raise BadInput("a policy file holds one JSON object")
+        if "format" not in document:
+            raise BadInput(f'the key "format" is missing; a policy file has "format": {FORMAT}')
+        version = document["format"]
+        if type(version) in (int, float) and version > FORMAT:
+            raise BadInput(
+                f"format {version} is newer than this release reads (format {FORMAT}); "
+                "upgrade export-policy"
+            )
+        if version != FORMAT or isinstance(version, bool):
+            raise BadInput(f"format: must be the number {FORMAT}, not {reprlib.repr(version)}")
+        keys = {key: value for key, value in document.items() if key != "format"}
+        return validate(_SCHEMA, keys, (Policy, Input, Sensor, Source, Linear, Chebyshev))
+
+    def to_document(self) -> dict[str, Any]:
+        return {"format": FORMAT, **_plain(self)}
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        target = Path(path)
+        lines = [f' "{key}": {_compact(value)}' for key, value in self.to_document().items()]
+        write_together(target.parent, {target.name: "{\n" + ",\n".join(lines) + "\n}\n"})
+
+    def scores(self, observations: ArrayLike) -> Floats:
+        """The model's values, [..., output or action], before the output's clamp or argmax."""
+        values = _numbers(observations, len(self.inputs), "input")
+        low, high = np.array([(signal.low, signal.high) for signal in self.inputs]).T
+        flat = np.clip(values, low, high).reshape(-1, len(self.inputs))
+        scores = self.model.evaluate(flat, self.inputs)
+        return scores.reshape(*values.shape[:-1], scores.shape[-1])
+
+    def __call__(self, observations: ArrayLike) -> NDArray[Any]:
+        """For observations [..., input]: outputs [..., output], or action indices [...]."""
+        scores = self.scores(observations)
+        if self.actions:
+            return np.asarray(scores.argmax(axis=-1))
+        low, high = np.array([(signal.low, signal.high) for signal in self.outputs]).T
+        return np.asarray(np.clip(scores, low, high))
+
+    def observe(self, counts: ArrayLike) -> Floats:
+        """The observations, [step, input], that a run of raw counts, [step, sensor], gives."""
+        if not self.sensors:
+            raise BadInput(f"the policy {self.name!r} has no sensors")
+        readings = _numbers(counts, len(self.sensors), "sensor")
+        if readings.ndim != 2:
+            raise BadInput(f"counts must be [step, sensor], not of shape {readings.shape}")
+        return inputs_from_counts(readings, self.sensors, self.inputs)
+
+
+_SCHEMA = TypeAdapter(Policy)
+
+
+def bundled_names() -> list[str]:
+    return sorted(path.stem for path in _BUNDLED.glob("*.json"))
+
+
+def load(source: str | os.PathLike[str]) -> Policy:
+    """Read a policy file, or the bundled policy of that name."""
+    path = Path(source)
+    if not os.path.isfile(path) and str(source) in bundled_names():  # noqa: PTH113 (never raises)
+        path = _BUNDLED / f"{source}.json"
+    elif not os.path.exists(path):  # noqa: PTH110
+        raise BadInput(
+            f"{source}: no such file, and no such bundled policy ({', '.join(bundled_names())})"
+        )
+    document = read_json(path)
+    try:
+        return Policy.from_document(document)
+    except BadInput as error:
+        raise BadInput(f"{path}: {error}") from None
+
+
+def _build(model: dict[str, Any], inputs: Inputs, keys: dict[str, Any]) -> Policy:
+    document = {"format": FORMAT, "name": "policy", "inputs": inputs, "model": model, **keys}
+    return Policy.from_document(_plain(document))
+
+
+def _plain(value: Any) -> Any:
+    """As JSON would hold it, without the keys that are unset."""
+    if dataclasses.is_dataclass(value):
+        fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+        return _plain({key: item for key, item in fields.items() if not _unset(item)})
+    if isinstance(value, Mapping):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return np.asarray(value).tolist() if hasattr(value, "__array__") else value
+
+
+def _unset(value: Any) -> bool:
+    return value is None or (isinstance(value, tuple) and not value)
+
+
+def _compact(value: Any) -> str:
+    """JSON with one signal to a line, so that files compare well."""
+    if isinstance(value, list):
+        return "[\n" + ",\n".join(f"  {json.dumps(item)}" for item in value) + "\n ]"
+    return json.dumps(value)
+
+
+def _numbers(values: ArrayLike, width: int, what: str) -> Floats:
+    try:
+        array = np.asarray(values, dtype=float)
+    except (TypeError, ValueError) as error:
+        raise BadInput(f"expected an array of numbers: {error}") from None
+    if array.shape[-1:] != (width,):
+        raise BadInput(f"the last axis needs {width} values, one for each {what}: {array.shape}")
+    if np.isnan(array).any():
+        raise BadInput(f"one of the {what} values is NaN")
+    return array

@@ -1,0 +1,1 @@
+"""Jinja templates and C sources, read as package data."""

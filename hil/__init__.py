@@ -1,0 +1,1 @@
+"""Hardware in the loop. Reserved in the import order; nothing lives here yet."""
