@@ -1,0 +1,1 @@
+"""From a floating-point policy to checked fixed-point C."""

@@ -1,0 +1,1 @@
+"""The cores: their kernels, compilers and emulators."""

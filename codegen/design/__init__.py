@@ -1,0 +1,1 @@
+"""The choice of formats, and the proof of each choice."""

@@ -1,0 +1,73 @@
+"""How the inputs become words of one width, from in[] and from sensor counts."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from codegen.design.sensing import design_channel
+from codegen.integers import limits, storage_bits
+from codegen.interface import Format, Interface, input_format
+from codegen.ops.inputs import Alignment, InputMap
+from codegen.ops.sensing import Sensing
+from codegen.symbolic import integer_to_normalised
+from controllers.errors import BadInput
+from controllers.policies import Floats, Input, Policy
+
+_FEWEST_STEPS = 256
+
+
+@dataclass(frozen=True)
+class Words:
+    input_bits: int
+    formats: tuple[Format, ...]
+    maps: tuple[InputMap, ...]
+    alignments: tuple[Alignment, ...]
+    errors: Floats  # of each normalised input
+    sensings: list[tuple[Sensing, Floats]]  # cheapest first, each with its own `errors`
+
+
+def words_for(policy: Policy, pinned: Interface | None, word_bits: int) -> Words:
+    bits = storage_bits(word_bits) if pinned is None else pinned.input_bits
+    own = tuple(input_format(signal, bits) for signal in policy.inputs)
+    formats = own if pinned is None else pinned.inputs
+    if formats == own and word_bits <= bits:
+        maps = (InputMap.top_bits(bits, word_bits),) * len(own)
+    else:
+        maps = tuple(
+            InputMap.stretch(*_ends(form, signal, bits), word_bits)
+            for form, signal in zip(formats, policy.inputs, strict=True)
+        )
+    alignments = tuple(
+        each.align(integer_to_normalised(signal, form.scale, form.offset))
+        for each, signal, form in zip(maps, policy.inputs, formats, strict=True)
+    )
+    half_spans = np.array([signal.span / 2 for signal in policy.inputs])
+    # The caller's own float64 rounds too.
+    rounding = np.array([max(-signal.low, signal.high) for signal in policy.inputs]) * 2.0**-50
+    errors = np.array([each.error for each in alignments]) + rounding / half_spans
+
+    sensings = []
+    for state_bits in (32, 64) if policy.sensors else ():
+        designs = [
+            design_channel(signal, policy.sensors, form, each, state_bits)
+            for signal, form, each in zip(policy.inputs, formats, maps, strict=True)
+        ]
+        if all(designs):
+            channels, extra = zip(*filter(None, designs), strict=True)
+            assert policy.period is not None
+            resolutions = tuple(sensor.resolution for sensor in policy.sensors)
+            count_limits = tuple(sensor.count_limits for sensor in policy.sensors)
+            sensing = Sensing(policy.period, resolutions, count_limits, channels)
+            sensings.append((sensing, errors + np.array(extra) / half_spans))
+    return Words(bits, formats, maps, alignments, errors, sensings)
+
+
+def _ends(form: Format, signal: Input, bits: int) -> tuple[int, int]:
+    low, high = form.inside(signal)
+    low, high = max(low, limits(bits)[0]), min(high, limits(bits)[1])
+    if high - low < _FEWEST_STEPS:
+        raise BadInput(
+            f"the range of {signal.name!r} covers fewer than {_FEWEST_STEPS} steps of its pinned "
+            "format; export without --formats-from"
+        )
+    return low, high

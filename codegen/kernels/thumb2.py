@@ -1,0 +1,206 @@
+"""The kernels for the Cortex-M3, and for the Cortex-M4 with its 16-bit multipliers."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import ClassVar
+
+from codegen.integers import bits_for
+from codegen.kernels.arm import OUTPUT_SLOT, Arm
+from codegen.kernels.emitter import Accumulator
+from codegen.kernels.registers import Value, View, wrapped
+from codegen.ops.basis import Step
+from codegen.tree import Product, Shifted, Sum, Word
+
+_ADR_REACH = 1000  # lines of four bytes
+
+
+class CortexM3(Arm):
+    budget = 300
+    plans: ClassVar = [(2, 3), (2, 2), (2, 4), (2, 6), (3, 2), (3, 3), (4, 2), (4, 3)]
+
+    def registers(self) -> list[str]:
+        low = [f"r{number}" for number in range(1, 8)]
+        return [*low, "r12", *(["lr"] if self.flat else []), "r8", "r9", "r10", "r11"]
+
+    def load_table(self, values: dict[str, int]) -> None:
+        if len(values) > 1:
+            super().load_table(values)
+            return
+        [(register, value)] = values.items()
+        self.table.append(value)
+        self.emit(f"ldr {register}, [{self.table_pointer}], #4")
+
+    def load_input(self, target: str, offset: int) -> None:
+        load = "ldrsh" if self.input_bytes == 2 else "ldr"
+        self.emit(f"{load} {target}, [r0, #{offset}]")
+        self.shift_right(target, target, self.input_shift)
+
+    def load_constant(self, target: str, value: int) -> None:
+        self.emit(f"movw {target}, #{value & 0xFFFF}")
+        if value >> 16:
+            self.emit(f"movt {target}, #{(value >> 16) & 0xFFFF}")
+
+    def move_input_pointer(self, distance: int) -> None:
+        self.emit(f"{'addw' if distance > 0 else 'subw'} r0, r0, #{abs(distance)}")
+
+    def point_at_table(self) -> None:
+        self.emit(f"adr.w {self.table_pointer}, {self.label}table")
+
+    def shift_wide(self, target: str, accumulator: Accumulator, shift: int) -> None:
+        low, high = accumulator
+        if shift >= 32:
+            self.shift_right(target, high, shift - 32)
+        elif shift == 0:
+            self.move(target, low)
+        else:
+            self.emit(f"lsrs {low}, {low}, #{shift}")
+            self.emit(f"orr {target}, {low}, {high}, lsl #{32 - shift}")
+
+    def recur(
+        self,
+        target: str,
+        word: tuple[str, int],
+        last: tuple[str, int],
+        step: Step,
+        earlier: str | None,
+        work: list[str],
+    ) -> None:
+        product, operand = work[0], last[0]
+        if step.offset:
+            self.emit(f"sub {product}, {operand}, #{step.offset}")
+            operand = product
+        minus = earlier if step.chained else f"#{step.constant}" if step.constant else None
+        shifted = product if minus else target
+        if self.wide:
+            self.emit(f"smull {product}, {work[1]}, {word[0]}, {operand}")
+            self.shift_wide(shifted, (product, work[1]), step.shift)
+        else:
+            self.emit(f"mul {product}, {word[0]}, {operand}")
+            if step.chained:
+                self.emit(f"rsb {target}, {earlier}, {product}, asr #{step.shift}")
+                return
+            self.shift_right(shifted, product, step.shift)
+        if minus:
+            self.emit(f"sub {target}, {product}, {minus}")
+
+    def multiply_add(self, accumulator: Accumulator, factor: str, word: str) -> None:
+        if self.wide:
+            self.emit(f"smlal {', '.join(accumulator)}, {factor}, {word}")
+        else:
+            self.emit(f"mla {accumulator[0]}, {factor}, {word}, {accumulator[0]}")
+
+    def start(self, accumulator: Accumulator, constant: int | None) -> dict[str, int]:
+        if constant is None:
+            return {}
+        return {name: wrapped(constant >> 32 * part) for part, name in enumerate(accumulator)}
+
+    def add_products(
+        self, accumulator: Accumulator, constant: int | None, products: Sequence[Product]
+    ) -> None:
+        away = any(word not in self.homes for _, word in products)
+        idle = self.scratch(accumulator, at_least=1 + away)
+        for first, chunk in self.chunks(products, len(idle) - away, constant):
+            loaded = list(zip(idle, chunk, strict=False))
+            self.load_table(self.start(accumulator, first) | {r: c for r, (c, _) in loaded})
+            for register, (_, word) in loaded:
+                self.multiply_add(accumulator, register, self.fetch(word, idle[-1]))
+
+    def child(
+        self, accumulator: Accumulator, height: int, child: Shifted, word: Word | None
+    ) -> None:
+        # With its constants scaled up, a sum's result is its high register and needs no shift.
+        node, up = child.sum, 32 - child.shift
+        if self.wide and isinstance(node.base, int) and not node.children:
+            products = tuple((coefficient << up, each) for coefficient, each in node.products)
+            if all(bits_for(abs(coefficient)) <= 32 for coefficient, _ in products):
+                scaled = Sum(node.name, node.base << up, products)
+                child = dataclasses.replace(child, sum=scaled, shift=32)
+        super().child(accumulator, height, child, word)
+
+    def add_child(
+        self, accumulator: Accumulator, factor: tuple[str, ...], child: Shifted, word: Word | None
+    ) -> None:
+        if word is None:
+            self.emit(f"add {accumulator[0]}, {factor[0]}")
+        else:
+            spare = self.scratch(accumulator, *factor)[0]
+            self.multiply_add(accumulator, factor[0], self.fetch(word, spare))
+
+    def store_output(
+        self, index: int, accumulator: Accumulator, row: Shifted, low: int, high: int
+    ) -> None:
+        if low != -high - 1 or low.bit_count() != 1:
+            super().store_output(index, accumulator, row, low, high)
+            return
+        own_shift = 0 if self.wide else row.shift
+        value, spare, *_ = self.result(
+            accumulator, dataclasses.replace(row, shift=row.shift - own_shift)
+        )
+        shift = f", asr #{own_shift}" if own_shift else ""
+        self.emit(f"ssat {value}, #{bits_for(high)}, {value}{shift}")
+        self.write_output(value, index, spare)
+
+    def write_output(self, value: str, index: int, spare: str) -> None:
+        self.emit(self.stack_load.format(spare, OUTPUT_SLOT))
+        self.emit(f"{self.store} {value}, [{spare}, #{index * self.output_bytes}]")
+
+    def subroutine(self, body: list[str], return_slot: int | None) -> list[str]:
+        if return_slot is None:
+            return [*body, "bx lr"]
+        keep = self.stack_store.format("lr", return_slot)
+        return [keep, *body, self.stack_load.format("pc", return_slot)]
+
+    def function(self, body: list[str], subroutines: list[str]) -> list[str]:
+        if len(body) + len(subroutines) > _ADR_REACH:
+            at = next(n for n, line in enumerate(body) if line.startswith("adr.w"))
+            body[at : at + 1] = self.far_table_address()
+        return [*self.framed(body, self.must_save(body + subroutines), [], []), *subroutines]
+
+
+class CortexM4(CortexM3):
+    budget = 260
+
+    def add_products(
+        self, accumulator: Accumulator, constant: int | None, products: Sequence[Product]
+    ) -> None:
+        if self.wide or bits_for(max(self.extent.coefficient, self.extent.inner)) > 16:
+            super().add_products(accumulator, constant, products)
+            return
+        # Coefficients go two to a word, and neighbouring words multiply them in one instruction.
+        (total,) = accumulator
+        pairs = [products[start : start + 2] for start in range(0, len(products), 2)]
+        away = any(value not in self.homes for pair in pairs for value in self._operands(pair))
+        idle = self.scratch(accumulator, at_least=1 + away)
+        for first, chunk in self.chunks(pairs, len(idle) - away, constant):
+            loaded = list(zip(idle, chunk, strict=False))
+            packed = {
+                register: wrapped(sum((c & 0xFFFF) << 16 * n for n, (c, _) in enumerate(pair)))
+                for register, pair in loaded
+            }
+            self.load_table(self.start(accumulator, first) | packed)
+            for register, pair in loaded:
+                for half, value in zip("bt", self._operands(pair), strict=False):
+                    operation = "smlad" if isinstance(value, View) else f"smla{half}b"
+                    self.emit(f"{operation} {total}, {register}, {self.fetch(value, idle[-1])}, {total}")
+
+    def _operands(self, pair: Sequence[Product]) -> list[Value]:
+        words = tuple(word for _, word in pair)
+        if len(words) == 2:
+            first, second = words
+            if first.input is not None:
+                packed_already = self.input_bytes == 2 and not self.input_shift
+                if packed_already and second.input == first.input + 1:
+                    return [View(words)]
+            elif words in zip(self.tree.axes[-1].words, self.tree.axes[-1].words[1:], strict=False):
+                return [View(words)]
+        return list(words)
+
+    def read_input(self, target: str, value: Value) -> None:
+        if isinstance(value, View):
+            assert value.words[0].input is not None
+            self.emit(f"ldr {target}, [r0, #{self.input_offset(value.words[0].input)}]")
+        else:
+            super().read_input(target, value)
+
+    def make_view(self, target: str, sources: list[str]) -> None:
+        self.emit(f"pkhbt {target}, {sources[0]}, {sources[1]}, lsl #16")

@@ -1,0 +1,131 @@
+"""NAME.manifest.json: written by every export, and read back by --formats-from."""
+
+import json
+from dataclasses import asdict, dataclass
+from decimal import ROUND_FLOOR, Context
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, TypeAdapter
+
+from codegen.design.search import Design
+from codegen.integers import limits
+from codegen.interface import Format, Interface
+from controllers.errors import BadInput
+from controllers.files import read_json
+from controllers.policies import Floats, Input, Output, Policy
+from controllers.validation import Name, Number, validate
+
+
+def manifest_of(
+    policy: Policy, design: Design, name: str, mcu: str | None, found: Floats
+) -> dict[str, Any]:
+    program, interface = design.program, design.program.interface
+    errors = [float(Context(4, ROUND_FLOOR).create_decimal_from_float(each)) for each in found]
+    manifest: dict[str, Any] = {
+        "name": name,
+        "hash": program.hash,
+        "input_type": f"int{interface.input_bits}_t",
+        "output_type": f"int{interface.output_bits}_t",
+        "inputs": list(map(_signal, policy.inputs, interface.inputs)),
+    }
+    if policy.actions:
+        manifest["actions"] = list(policy.actions)
+        manifest["margin_bound"], manifest["margin_found"] = float(design.bounds[0]), errors[0]
+        if policy.sensors:
+            manifest["update_margin_bound"] = float(design.update_bounds[0])
+    else:
+        manifest["outputs"] = list(map(_signal, policy.outputs, interface.outputs))
+        for index, output in enumerate(manifest["outputs"]):
+            output["error_bound"], output["error_found"] = float(design.bounds[index]), errors[index]
+            if policy.sensors:
+                output["update_error_bound"] = float(design.update_bounds[index])
+    if policy.sensors:
+        manifest["sensors"] = [asdict(sensor) for sensor in policy.sensors]
+        manifest["period"] = policy.period
+    return manifest | {
+        "tolerance": design.tolerance,
+        "tolerance_basis": "proven",
+        "word_bits": program.word_bits,
+        "accumulator_bits": program.accumulator_bits,
+        "mcu": mcu,
+    }
+
+
+def manifest_text(manifest: dict[str, Any]) -> str:
+    return json.dumps(manifest, indent=2) + "\n"
+
+
+def _signal(signal: Input | Output, form: Format) -> dict[str, Any]:
+    described = {"name": signal.name, "unit": signal.unit, "low": signal.low, "high": signal.high}
+    return described | asdict(form)
+
+
+@dataclass(frozen=True)
+class _Signal:
+    name: Name
+    scale: Annotated[Number, Field(gt=1e-35, lt=1e31)]
+    offset: Annotated[Number, Field(gt=-1e31, lt=1e31)]
+    unit: str | None = None
+
+
+@dataclass(frozen=True)
+class _Sensor:
+    name: Name
+    resolution: Number
+
+
+@dataclass(frozen=True)
+class _Manifest:
+    input_type: Literal["int16_t", "int32_t"]
+    output_type: Literal["int16_t", "int32_t"]
+    inputs: list[_Signal]
+    outputs: tuple[_Signal, ...] = ()
+    actions: tuple[Name, ...] = ()
+    sensors: tuple[_Sensor, ...] = ()
+
+
+def pinned_interface(path: Path, policy: Policy) -> Interface:
+    """An earlier export's formats, if its calling code is right for this policy too."""
+    document = read_json(path)
+    try:
+        earlier = validate(TypeAdapter(_Manifest), document)
+    except BadInput as error:
+        raise BadInput(f"{path} is not an export's manifest: {error}") from None
+
+    pairs: list[tuple[str, list[Any], list[Any]]] = [
+        ("inputs", _names(earlier.inputs), _names(policy.inputs)),
+        ("outputs", _names(earlier.outputs), _names(policy.outputs)),
+        ("actions", list(earlier.actions), list(policy.actions)),
+    ]
+    if earlier.sensors:
+        old, new = ([(s.name, s.resolution) for s in each.sensors] for each in (earlier, policy))
+        pairs.append(("sensors", old, new))
+    for key, before, now in pairs:
+        if before != now:
+            raise BadInput(f"{path} has the {key} {before}, but the policy has {now}")
+
+    input_bits, output_bits = (int(text[3:5]) for text in (earlier.input_type, earlier.output_type))
+    inputs = [_format(path, *pair, input_bits) for pair in zip(earlier.inputs, policy.inputs, strict=True)]
+    outputs = [_format(path, *pair, output_bits) for pair in zip(earlier.outputs, policy.outputs, strict=True)]
+    return Interface(input_bits, tuple(inputs), output_bits, tuple(outputs))
+
+
+def _names(signals: Any) -> list[str]:
+    return [signal.name for signal in signals]
+
+
+def _format(path: Path, earlier: _Signal, signal: Input | Output, bits: int) -> Format:
+    if earlier.unit and signal.unit and earlier.unit != signal.unit:
+        raise BadInput(
+            f"{path} has {signal.name!r} in {earlier.unit!r}, but the policy in {signal.unit!r}"
+        )
+    form = Format(earlier.scale, earlier.offset)
+    (low, high), (smallest, largest) = form.inside(signal), limits(bits)
+    if low < smallest or high > largest + 1:
+        reach = [form.offset + form.scale * end for end in (smallest, largest)]
+        raise BadInput(
+            f"{signal.name!r} now runs from {signal.low:g} to {signal.high:g}, but its format in "
+            f"{path} only holds {reach[0]:g} to {reach[1]:g}.\nExport without --formats-from"
+        )
+    return form

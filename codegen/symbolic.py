@@ -1,0 +1,93 @@
+"""A policy's formula in SymPy, and the algebra of each axis that the program is built from."""
+
+import functools
+from dataclasses import dataclass
+from fractions import Fraction
+
+import sympy
+
+from controllers.policies import Floats, Input, Linear, Policy
+
+Z = sympy.Symbol("z")
+
+
+@functools.cache
+def basis_polynomial(degree: int) -> sympy.Poly:
+    return sympy.chebyshevt_poly(degree, Z, polys=True)
+
+
+@functools.cache
+def recurrence(degree: int) -> tuple[int, int]:
+    """The (a, b) with which P[degree] = a z P[degree - 1] + b P[degree - 2]."""
+    this, last, before = (basis_polynomial(degree - back) for back in range(3))
+    a = this.LC() / last.LC()
+    b = (this - last * sympy.Poly(a * Z, Z)).exquo(before)
+    return int(a), int(b.as_expr())
+
+
+def normalised(signal: Input, value: sympy.Expr) -> sympy.Expr:
+    """`value` mapped from the input's range to [-1, 1], in exact arithmetic."""
+    low, high = sympy.Rational(signal.low), sympy.Rational(signal.high)
+    return (value - (low + high) / 2) * (2 / (high - low))
+
+
+@dataclass(frozen=True)
+class Affine:
+    slope: Fraction
+    intercept: Fraction
+
+    def __call__(self, value: Fraction | int) -> Fraction:
+        return self.slope * value + self.intercept
+
+    def inverse(self, value: Fraction | int) -> Fraction:
+        return (value - self.intercept) / self.slope
+
+
+def integer_to_normalised(signal: Input, scale: float, offset: float) -> Affine:
+    """The map from an input's integer to its place in [-1, 1]."""
+    mapped = normalised(signal, sympy.Rational(offset) + sympy.Rational(scale) * Z)
+    intercept, slope = mapped.coeff(Z, 0), mapped.coeff(Z, 1)
+    return Affine(Fraction(slope.p, slope.q), Fraction(intercept.p, intercept.q))
+
+
+def formulas(policy: Policy) -> list[sympy.Expr]:
+    """An expression for each output or action's score, in symbols named after the inputs."""
+    values = [_clamp(sympy.Symbol(each.name), each.low, each.high) for each in policy.inputs]
+    model = policy.model
+    if isinstance(model, Linear):
+        bias = [0.0] * len(model.weights) if model.bias is None else model.bias.tolist()
+        rows = [
+            _nested_sum(weights, [values]) + constant
+            for weights, constant in zip(model.weights, bias, strict=True)
+        ]
+    else:
+        bases = [
+            [_basis_at(degree, normalised(signal, value)) for degree in range(length)]
+            for signal, value, length in zip(
+                policy.inputs, values, model.coefficients.shape[1:], strict=True
+            )
+        ]
+        rows = [_nested_sum(tensor, bases) for tensor in model.coefficients]
+    if policy.actions:
+        return rows
+    return [_clamp(row, out.low, out.high) for row, out in zip(rows, policy.outputs, strict=True)]
+
+
+def _clamp(value: sympy.Expr, low: float, high: float) -> sympy.Expr:
+    return sympy.Max(low, sympy.Min(high, value, evaluate=False), evaluate=False)
+
+
+def _basis_at(degree: int, z: sympy.Expr) -> sympy.Expr:
+    return basis_polynomial(degree).as_expr().xreplace({Z: z})
+
+
+def _nested_sum(tensor: Floats, bases: list[list[sympy.Expr]]) -> sympy.Expr:
+    """Factored axis by axis: expanding the tensor would be slow and would lose precision."""
+    if not bases:
+        return sympy.Float(float(tensor), 17)
+    terms = [
+        sympy.Mul(factor, _nested_sum(inner, bases[1:]), evaluate=False)
+        for inner, factor in zip(tensor, bases[0], strict=True)
+        if inner.any()
+    ]
+    return sympy.Add(*terms, evaluate=False)

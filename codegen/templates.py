@@ -1,0 +1,22 @@
+"""The Jinja environment for C."""
+
+import functools
+
+import jinja2
+
+from codegen import c_text
+
+
+@functools.cache
+def environment(folder: str) -> jinja2.Environment:
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("firmware_templates", folder),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    templates.filters.update(
+        comment=c_text.comment, integer=c_text.integer, plus=c_text.plus, single=c_text.single
+    )
+    return templates

@@ -1,0 +1,44 @@
+"""Finding and running the programs that builds need."""
+
+import shutil
+import subprocess
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from controllers.errors import CheckFailed, MissingTool
+
+STRICT_C = ("-std=c99", "-Wall", "-Wextra", "-Wconversion", "-pedantic", "-Werror")
+_TIME_LIMIT_S = 300
+_MOST_LINES_SHOWN = 8
+
+
+@dataclass(frozen=True)
+class Tool:
+    program: str
+    linux: str
+    darwin: str
+    win32: str
+
+    @property
+    def how_to_install(self) -> str:
+        return str(getattr(self, sys.platform, self.linux))
+
+    def find(self) -> str:
+        path = shutil.which(self.program)
+        if path is None:
+            raise MissingTool(f"{self.program} was not found. To get it: {self.how_to_install}")
+        return path
+
+
+def compile_in(folder: Path, command: Sequence[str]) -> None:
+    try:
+        done = subprocess.run(
+            command, cwd=folder, capture_output=True, errors="replace", timeout=_TIME_LIMIT_S
+        )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise MissingTool(f"could not run {command[0]}: {error}") from None
+    if done.returncode:
+        shown = "\n".join(done.stderr.splitlines()[:_MOST_LINES_SHOWN])
+        raise CheckFailed(f"{Path(command[0]).name} could not build the C:\n{shown}")
