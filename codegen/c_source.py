@@ -73,7 +73,9 @@ def render(policy: Policy, design: Design, name: str, core: Core | None = None) 
         "smoothing_shift": SMOOTHING_SHIFT,
     }
     files = {
-        f"{name}.{suffix}": environment("policy").get_template(f"policy.{suffix}.j2").render(context)
+        f"{name}.{suffix}": environment("policy")
+        .get_template(f"policy.{suffix}.j2")
+        .render(context)
         for suffix in "hc"
     }
     return Sources(name, files, has_kernel=bool(kernel))

@@ -24,7 +24,9 @@ _WINDOWS_DEVICES = re.compile(r"con|prn|aux|nul|com\d|lpt\d", re.IGNORECASE)
 
 def check_prefix(name: str) -> None:
     if not re.fullmatch(r"[A-Za-z](_?[A-Za-z0-9])*", name):
-        cause = "it must be ASCII letters and digits, with single _ between, and start with a letter"
+        cause = (
+            "it must be ASCII letters and digits, with single _ between, and start with a letter"
+        )
     elif len(name) > _LONGEST_NAME:
         cause = f"it is longer than {_LONGEST_NAME} characters"
     elif name in _KEYWORDS.split():

@@ -38,7 +38,11 @@ class Export:
     def write(self, directory: Path) -> list[Path]:
         replaces_an_export = (directory / f"{self.sources.name}.manifest.json").exists()
         for path in (directory / name for name in self.sources.files):
-            if path.is_file() and not replaces_an_export and BANNER.encode() not in path.read_bytes():
+            if (
+                path.is_file()
+                and not replaces_an_export
+                and BANNER.encode() not in path.read_bytes()
+            ):
                 raise BadInput(
                     f"{path} exists and is not an earlier export.\n"
                     "Move it, or choose another folder (-o) or name (--name)"

@@ -10,6 +10,7 @@ import numpy as np
 from codegen.integers import Ints, limits
 from controllers.errors import BadInput
 from controllers.policies import Floats, Input, Output
+from controllers.policies.signals import Signal
 
 # A limit this close to a whole step, as a share of the range, is taken to be on it.
 ON_THE_GRID = Fraction(1, 2**23)
@@ -25,7 +26,7 @@ class Format:
     def steps(self, value: float) -> Fraction:
         return (Fraction(value) - Fraction(self.offset)) / Fraction(self.scale)
 
-    def inside(self, signal: Input | Output) -> tuple[int, int]:
+    def inside(self, signal: Signal) -> tuple[int, int]:
         """The first and last integer that stand for a value in the signal's range."""
         low, high = self.steps(signal.low), self.steps(signal.high)
         slack = min((high - low) * ON_THE_GRID, Fraction(1, 4))
@@ -68,7 +69,7 @@ def output_format(signal: Output, fraction_bits: int) -> Format:
     return Format(signal.span / 2 ** (fraction_bits + 1), (signal.low + signal.high) / 2)
 
 
-def check_resolvable(signal: Input | Output) -> None:
+def check_resolvable(signal: Signal) -> None:
     """Scales and offsets are floats, so they can only describe a range that floats resolve."""
     if signal.span < max(1e-7 * max(-signal.low, signal.high), 1e-20):
         raise BadInput(

@@ -37,7 +37,10 @@ def manifest_of(
     else:
         manifest["outputs"] = list(map(_signal, policy.outputs, interface.outputs))
         for index, output in enumerate(manifest["outputs"]):
-            output["error_bound"], output["error_found"] = float(design.bounds[index]), errors[index]
+            output["error_bound"], output["error_found"] = (
+                float(design.bounds[index]),
+                errors[index],
+            )
             if policy.sensors:
                 output["update_error_bound"] = float(design.update_bounds[index])
     if policy.sensors:
@@ -106,8 +109,13 @@ def pinned_interface(path: Path, policy: Policy) -> Interface:
             raise BadInput(f"{path} has the {key} {before}, but the policy has {now}")
 
     input_bits, output_bits = (int(text[3:5]) for text in (earlier.input_type, earlier.output_type))
-    inputs = [_format(path, *pair, input_bits) for pair in zip(earlier.inputs, policy.inputs, strict=True)]
-    outputs = [_format(path, *pair, output_bits) for pair in zip(earlier.outputs, policy.outputs, strict=True)]
+    inputs = [
+        _format(path, *pair, input_bits) for pair in zip(earlier.inputs, policy.inputs, strict=True)
+    ]
+    outputs = [
+        _format(path, *pair, output_bits)
+        for pair in zip(earlier.outputs, policy.outputs, strict=True)
+    ]
     return Interface(input_bits, tuple(inputs), output_bits, tuple(outputs))
 
 

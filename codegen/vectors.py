@@ -31,7 +31,9 @@ def check_vectors(program: Program) -> Vectors:
     shape = (count // 4, len(low))
 
     edges = np.array([smallest, largest, 0, -1, 1, smallest + 1, *(half(n) for n in (8, 15))])
-    spread = np.rint(low + spread_over_cube(rng, 4 * count, len(low)) * (high - low)).astype(np.int64)
+    spread = np.rint(low + spread_over_cube(rng, 4 * count, len(low)) * (high - low)).astype(
+        np.int64
+    )
     near_ends = np.where(rng.random(shape) < 0.5, low, high) + rng.integers(-1, 2, shape)
     groups = [
         np.repeat(edges[:, None], len(low), axis=1),

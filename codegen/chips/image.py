@@ -45,7 +45,9 @@ def cross_build(
         return cross_build(core, files, roots, [*flags, f"-mmcu={_LARGER_AVR}"])
 
 
-def _build(core: Core, files: Mapping[str, str], roots: Sequence[str], flags: Sequence[str]) -> Image:
+def _build(
+    core: Core, files: Mapping[str, str], roots: Sequence[str], flags: Sequence[str]
+) -> Image:
     model = ([flag[6:] for flag in (*core.flags, *flags) if flag.startswith("-mmcu=")] or [""])[-1]
     options = [flag for flag in (*core.flags, *flags) if not flag.startswith("-mmcu=")]
     if core.family == "avr":

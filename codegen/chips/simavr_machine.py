@@ -64,7 +64,9 @@ class SimavrMachine:
         entry = self._image.symbols[function]
         cycles = self._library.chip_call(self._chip, entry, _MOST_CYCLES, lowest)
         if lowest[0] < self.buffer + self.buffer_size and cycles:
-            raise BadInput(f"{function} needs more stack than half the RAM of an {self._image.model}")
+            raise BadInput(
+                f"{function} needs more stack than half the RAM of an {self._image.model}"
+            )
         if not cycles:
             raise CheckFailed(f"{function} crashed on the {self._image.model}")
         after = self.read(0, 32)

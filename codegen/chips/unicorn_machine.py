@@ -45,7 +45,9 @@ class UnicornMachine:
             self._stack, self._link = named("SP RA")
             self._cpu.reg_write(*named("GP"), image.symbols.get("__global_pointer$", 0))
         end = max(address + len(data) for address, data in image.segments.items())
-        self._cpu.mem_map(0, (end // 0x1000 + 1) * 0x1000, unicorn.UC_PROT_READ | unicorn.UC_PROT_EXEC)
+        self._cpu.mem_map(
+            0, (end // 0x1000 + 1) * 0x1000, unicorn.UC_PROT_READ | unicorn.UC_PROT_EXEC
+        )
         self._cpu.mem_map(_RAM, _RAM_SIZE, unicorn.UC_PROT_READ | unicorn.UC_PROT_WRITE)
         for address, data in image.segments.items():
             self._cpu.mem_write(address, data)

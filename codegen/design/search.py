@@ -34,7 +34,9 @@ class Design:
     update_bounds: Floats  # the same for NAME_update, if there is one
 
 
-def design(policy: Policy, tolerance: float | None = None, pinned: Interface | None = None) -> Design:
+def design(
+    policy: Policy, tolerance: float | None = None, pinned: Interface | None = None
+) -> Design:
     if tolerance is None:
         tolerance = DEFAULT_DISCRETE_TOLERANCE if policy.actions else DEFAULT_TOLERANCE
     if not 0 < tolerance < 1:
@@ -175,5 +177,3 @@ def _cost(found: Design) -> tuple[int, ...]:
     byte_work = factors * -(-program.word_bits // 8) + 2 * bytes_for(extent.accumulator)
     sensing = sum(each.bits for each in program.sensing.channels) if program.sensing else 0
     return byte_work, sensing, bits_for(extent.accumulator)
-
-

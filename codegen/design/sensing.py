@@ -74,7 +74,9 @@ def design_channel(
 
     # The filter takes the difference of two values, and a total or the bias adds the range.
     needed = (2 if source.smoothing else 1) * reach + 2 * furthest + word_step
-    shift = min(int(limits(bits)[1] * word_step / needed / Fraction(1.01)).bit_length(), bits - 1) - 1
+    shift = (
+        min(int(limits(bits)[1] * word_step / needed / Fraction(1.01)).bit_length(), bits - 1) - 1
+    )
     if shift < 0:
         return None
     grid = worth = word_step / 2**shift

@@ -50,7 +50,9 @@ class Arm(RegisterEmitter):
         used = set(re.findall(r"\br\d+\b", " ".join(x for x in lines if not x.startswith("/*"))))
         return [name for name in _ORDER[4:12] if name in used]
 
-    def framed(self, body: list[str], saved: list[str], enter: list[str], leave: list[str]) -> list[str]:
+    def framed(
+        self, body: list[str], saved: list[str], enter: list[str], leave: list[str]
+    ) -> list[str]:
         """The output pointer is pushed with the saved registers, which frees r1 for nothing."""
         frame = 4 * len(self.slots)
         steps = [min(frame - done, 508) for done in range(0, frame, 508)]

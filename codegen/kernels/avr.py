@@ -38,7 +38,9 @@ class Avr(Emitter):
         self.child_bytes: dict[int, int] = {}  # alike for each height, so that sums share code
         for child, word in (each for link in links for each in link.children):
             size = bytes_for(child.magnitude) if word else 4
-            self.child_bytes[child.sum.height] = max(self.child_bytes.get(child.sum.height, 0), size)
+            self.child_bytes[child.sum.height] = max(
+                self.child_bytes.get(child.sum.height, 0), size
+            )
         result_bytes = 4 if isinstance(program.readout, Argmax) else self.output_bytes
         factor_bytes = max(
             self.coefficient_bytes, self.word_bytes, result_bytes, *self.child_bytes.values()
@@ -182,7 +184,9 @@ class Avr(Emitter):
                 for start in range(0, len(pairs), longest):
                     self._add_diagonal(total, factor, pairs[start : start + longest])
 
-    def _add_diagonal(self, total: Registers, factor: Registers, run: list[tuple[int, int]]) -> None:
+    def _add_diagonal(
+        self, total: Registers, factor: Registers, run: list[tuple[int, int]]
+    ) -> None:
         parts = list(self.carried[: 2 * len(run) - 2])
         for place, (i, j) in enumerate(run):
             signed = self._multiply_bytes(factor, i, j)
@@ -289,7 +293,9 @@ class Avr(Emitter):
             for limit, is_top in ((low, False), (high, True)):
                 for byte, number in enumerate(_bytes(limit, size)):
                     left, right = (spare, value[byte]) if is_top else (value[byte], spare)
-                    self.emit(f"ldi {spare}, {number}", f"{'cpc' if byte else 'cp'} {left}, {right}")
+                    self.emit(
+                        f"ldi {spare}, {number}", f"{'cpc' if byte else 'cp'} {left}, {right}"
+                    )
                 self.emit("brge 1f")
                 self._load_immediate(result, limit)
                 self.emit("1:")
@@ -345,12 +351,25 @@ class Avr(Emitter):
             return lines
         reader = _if_far(r"elpm \reg, Z+", otherwise=r"lpm \reg, Z+")
         table = ['.pushsection .progmem.data, "a"', *self.table_lines(".byte", 16), ".balign 2"]
-        return [".macro next_byte reg", *reader, ".endm", *lines, ".purgem next_byte", *table, ".popsection"]
+        return [
+            ".macro next_byte reg",
+            *reader,
+            ".endm",
+            *lines,
+            ".purgem next_byte",
+            *table,
+            ".popsection",
+        ]
 
 
 def _if_far(*lines: str, otherwise: str = "") -> list[str]:
     """On a chip with over 64 KiB of flash, the table may lie beyond the reach of LPM."""
-    return ["#ifdef __AVR_HAVE_ELPMX__", *lines, *(["#else", otherwise] if otherwise else []), "#endif"]
+    return [
+        "#ifdef __AVR_HAVE_ELPMX__",
+        *lines,
+        *(["#else", otherwise] if otherwise else []),
+        "#endif",
+    ]
 
 
 def _move_stack(distance: int) -> list[str]:

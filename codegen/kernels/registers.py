@@ -119,7 +119,9 @@ class RegisterEmitter(Emitter):
             self.make_view(target, [target])
 
     def basis(self, axis: Axis) -> None:
-        later = {word for each in self.tree.axes[self.tree.axes.index(axis) + 1 :] for word in each.words}
+        later = {
+            word for each in self.tree.axes[self.tree.axes.index(axis) + 1 :] for word in each.words
+        }
         reserved = {home for value, home in self.homes.items() if _last_word(value) not in later}
         pool = [r for r in self.registers() if r not in reserved and self.can_work(r)]
         held: dict[Word, str] = {}
@@ -214,7 +216,9 @@ class RegisterEmitter(Emitter):
             self.emit(self.stack_load.format(spare, best))
         self.skip_unless_above(value, spare)
         self.load_constant(spare, action)
-        self.emit(self.stack_store.format(value, best), self.stack_store.format(spare, chosen), "1:")
+        self.emit(
+            self.stack_store.format(value, best), self.stack_store.format(spare, chosen), "1:"
+        )
         if action == len(self.tree.rows):
             self.emit(self.stack_load.format(value, chosen))
             self.write_output(value, 0, spare)
@@ -231,7 +235,11 @@ class RegisterEmitter(Emitter):
         for block, label in labels.items():
             return_slot = self.slot(("return", depths[block])) if depths[block] else None
             subroutines += [f"{label}:", *self.subroutine(texts[block], return_slot)]
-        return [*self.function(texts[main], subroutines), ".balign 4", *self.table_lines(".word", 6)]
+        return [
+            *self.function(texts[main], subroutines),
+            ".balign 4",
+            *self.table_lines(".word", 6),
+        ]
 
     def chunks(
         self, products: Sequence[T], size: int, constant: int | None

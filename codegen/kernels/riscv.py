@@ -165,7 +165,9 @@ class RiscV(SplitSums):
     def subroutine(self, body: list[str], return_slot: int | None) -> list[str]:
         if return_slot is None:
             return [*body, "ret"]
-        keep, back = (each.format("ra", return_slot) for each in (self.stack_store, self.stack_load))
+        keep, back = (
+            each.format("ra", return_slot) for each in (self.stack_store, self.stack_load)
+        )
         return [keep, *body, back, "ret"]
 
     def function(self, body: list[str], subroutines: list[str]) -> list[str]:

@@ -75,7 +75,9 @@ class CortexM0(Arm, SplitSums):
             for place, kind in enumerate(kinds):
                 factors, words = zip(*sizes[kind], strict=True)
                 precise = place >= cheap
-                typical = max(factors) if precise else (max(factors) + sum(factors) // len(factors)) // 2
+                typical = (
+                    max(factors) if precise else (max(factors) + sum(factors) // len(factors)) // 2
+                )
                 chosen[kind] = Estimate.best(self.k, typical, max(words), precise)
             errors = (sum(chosen[kind].error(f, w) for kind, f, w in chain) for chain in chains)
             if max(errors) + 2**self.k <= LARGEST_ERROR:

@@ -181,7 +181,9 @@ class CortexM4(CortexM3):
             for register, pair in loaded:
                 for half, value in zip("bt", self._operands(pair), strict=False):
                     operation = "smlad" if isinstance(value, View) else f"smla{half}b"
-                    self.emit(f"{operation} {total}, {register}, {self.fetch(value, idle[-1])}, {total}")
+                    self.emit(
+                        f"{operation} {total}, {register}, {self.fetch(value, idle[-1])}, {total}"
+                    )
 
     def _operands(self, pair: Sequence[Product]) -> list[Value]:
         words = tuple(word for _, word in pair)

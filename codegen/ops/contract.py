@@ -3,6 +3,7 @@
 import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -89,7 +90,9 @@ class Contract:
             varies = varying(whole, depth)
             constants = constants_of(whole, depth)
             # A constant child is rounded here, once and for all, and becomes a coefficient.
-            constants[...] = np.where(varies, constants, (constants + half(shift)) >> shift << shift)
+            constants[...] = np.where(
+                varies, constants, (constants + half(shift)) >> shift << shift
+            )
             constants_of(halves, depth)[...] += varies * half(shift)
             error += varies * half(shift) * units[depth]
             error = error @ (basis.magnitudes / 2.0 ** fractions[depth - 1])
@@ -99,7 +102,8 @@ class Contract:
 
 def constants_of(tensor: np.ndarray, depth: int) -> np.ndarray:
     """A view of the constant of each node at this depth."""
-    return tensor[(..., *(0,) * (tensor.ndim - 1 - depth))]
+    index: tuple[Any, ...] = (..., *(0,) * (tensor.ndim - 1 - depth))
+    return tensor[index]
 
 
 def varying(tensor: np.ndarray, depth: int) -> np.ndarray:

@@ -15,7 +15,7 @@ from controllers.errors import BadInput
 from controllers.policies.signals import LARGEST_VALUE, Input
 from controllers.validation import NO_OTHER_KEYS
 
-Floats = NDArray[np.float64]
+Floats = NDArray[np.floating[Any]]
 
 MAX_PARAMETERS = 2**17
 MAX_CHEBYSHEV_INPUTS = 24

@@ -11,7 +11,7 @@ from export_policy.commands.running import run_command
 def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(
         prog="export-policy",
-        description="Export a policy as fixed-point C, checked bit for bit, with a proven error bound.",
+        description="Export a policy as checked fixed-point C, with a proven error bound.",
         allow_abbrev=False,
     )
     add = parser.add_argument
