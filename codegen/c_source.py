@@ -37,7 +37,7 @@ def render(policy: Policy, design: Design, name: str, core: Core | None = None) 
     output_ids = c_text.identifiers((signal.name for signal in policy.outputs), "output")
     action_ids = c_text.identifiers(policy.actions, "action")
     tree = unfold(program, input_ids, output_ids or action_ids[1:])
-    trees = [tree]
+    trees = [tree.trimmed()]
     dense_terms = program.model.terms
     looped = tree.terms > max(_MOST_TERMS_WRITTEN_OUT, _SPARSE * dense_terms)
     if core and looped and tree.terms < dense_terms:
@@ -59,7 +59,7 @@ def render(policy: Policy, design: Design, name: str, core: Core | None = None) 
         "sensors": _sensors(policy, design),
         "margin": float(design.bounds[0]),
         "update_margin": float(design.update_bounds[0]),
-        "tree": tree,
+        "tree": tree if looped else trees[0],
         "words_read": _words_read(tree),
         "tables": tables_of(program) if looped else None,
         "core": core,
@@ -158,5 +158,5 @@ def _sensors(policy: Policy, design: Design) -> list[dict[str, Any]]:
 
 
 def _words_read(tree: Tree) -> list[object]:
-    words = {word for node in tree.sums() for _, word in node.products if word.input is not None}
+    words = {word for word in tree.factors() if word and word.input is not None}
     return [*sorted(words, key=lambda word: word.input or 0)]

@@ -9,8 +9,12 @@ from codegen import c_text
 
 @functools.cache
 def environment(folder: str) -> jinja2.Environment:
+    return c_environment(jinja2.PackageLoader("firmware_templates", folder))
+
+
+def c_environment(loader: jinja2.BaseLoader) -> jinja2.Environment:
     templates = jinja2.Environment(
-        loader=jinja2.PackageLoader("firmware_templates", folder),
+        loader=loader,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,

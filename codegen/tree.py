@@ -73,10 +73,22 @@ class Tree:
     def sums(self) -> Iterator[Sum]:
         return (node for row in self.rows for node in row.sum.walk())
 
+    def factors(self) -> Iterator[Word | None]:
+        """The word of each term."""
+        for link in (link for node in self.sums() for link in node.chain()):
+            yield from (word for _, word in (*link.products, *link.children))
+
     @cached_property
     def terms(self) -> int:
-        links = (link for node in self.sums() for link in node.chain())
-        return sum(len(link.products) + len(link.children) for link in links)
+        return sum(1 for _ in self.factors())
+
+    def trimmed(self) -> "Tree":
+        """Without the top of any basis whose coefficients all rounded to zero."""
+        used, axes = set(self.factors()), []
+        for axis in self.axes:
+            if degree := max((k for k, w in enumerate(axis.words, 1) if w in used), default=0):
+                axes.append(Axis(axis.input, axis.words[:degree], axis.steps[: degree - 1]))
+        return Tree(tuple(axes), self.rows)
 
 
 def unfold(

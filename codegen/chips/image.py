@@ -63,8 +63,9 @@ def _build(
             folder,
             [
                 core.compiler.find(),
+                "-ffreestanding",
                 *options,
-                *("-ffreestanding", "-ffunction-sections", "-fdata-sections"),
+                *("-ffunction-sections", "-fdata-sections"),
                 *(name for name in files if name.endswith((".c", ".cpp"))),
                 *("-Wl,--gc-sections", f"-Wl,-e,{roots[0]}"),
                 *(f"-Wl,-u,{root}" for root in roots),

@@ -1,0 +1,76 @@
+"""What every alternative is: C with a `peer_step`, and the meaning of its arguments."""
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import numpy as np
+from numpy.typing import NDArray
+
+from codegen.templates import c_environment
+from controllers.policies import Floats, Linear, Policy
+
+
+@dataclass(frozen=True)
+class Peer:
+    files: dict[str, str]
+    encode: Callable[[Floats], NDArray[Any]]  # observations to the array in[]
+    output_type: str
+    decode: Callable[[NDArray[Any]], Floats]  # out[] to physical outputs or action indices
+    flags: tuple[str, ...] = ()
+
+
+@functools.cache
+def _environment() -> jinja2.Environment:
+    return c_environment(jinja2.FileSystemLoader(Path(__file__).parent / "templates"))
+
+
+def render(template: str, **context: Any) -> str:
+    return _environment().get_template(template).render(context)
+
+
+def ends(signals: Any) -> tuple[Floats, Floats]:
+    return np.array([each.low for each in signals]), np.array([each.high for each in signals])
+
+
+def normalised(policy: Policy, observations: Floats) -> Floats:
+    low, high = ends(policy.inputs)
+    return 2 * (observations - low) / (high - low) - 1
+
+
+def normalised_rows(policy: Policy) -> Floats:
+    """Rows in normalised inputs, with outputs in [-1, 1]. A linear one is [bias, weights...]."""
+    model = policy.model
+    if isinstance(model, Linear):
+        low, high = ends(policy.inputs)
+        middle = policy.scores((low + high) / 2)
+        rows = np.column_stack([middle, model.weights * (high - low) / 2])
+    else:
+        rows = model.coefficients.copy()
+    if policy.outputs:
+        low, high = ends(policy.outputs)
+        flat = rows.reshape(len(rows), -1)
+        flat[:, 0] -= (low + high) / 2
+        flat /= (high - low)[:, None] / 2
+    return rows
+
+
+def fixed_peer(
+    policy: Policy, files: dict[str, str], bits: int, fraction: int, flags: tuple[str, ...] = ()
+) -> Peer:
+    """Inputs and outputs are normalised, with this many fraction bits."""
+
+    def encode(observations: Floats) -> NDArray[Any]:
+        steps = np.rint(normalised(policy, observations) * 2**fraction)
+        return np.minimum(steps, 2**fraction - 1).astype(f"<i{bits // 8}")
+
+    def decode(out: NDArray[Any]) -> Floats:
+        if policy.actions:
+            return out
+        low, high = ends(policy.outputs)
+        return (low + high) / 2 + out / 2**fraction * (high - low) / 2
+
+    return Peer(files, encode, f"<i{bits // 8}", decode, flags)
