@@ -4,14 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from benchmarks.peers.peer import Peer, ends
+from benchmarks.peers.peer import Peer
 from codegen.c_source import render
 from codegen.chips.cores import Core
 from codegen.chips.image import cross_build
 from codegen.chips.target import emulate
-from codegen.design.search import Design
+from codegen.design.result import Design
 from codegen.sampling import spread_over_cube
-from controllers.policies import Floats, Policy
+from controllers.policies import Floats, Policy, ends
 
 _CALLS_COUNTED = 16
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from codegen.integers import Ints, bits_for
+from codegen.ops.contract import Contract
 from codegen.ops.dense import Dense
-from codegen.program import Program
 
 
 @dataclass(frozen=True)
@@ -16,8 +16,7 @@ class Table:
     values: list[int]
 
 
-def tables_of(program: Program) -> dict[str, Table]:
-    model = program.model
+def tables_of(model: Dense | Contract) -> dict[str, Table]:
     arrays: dict[str, Ints] = {}
     if isinstance(model, Dense):
         constants, arrays["coefficients"] = model.bias, model.weights
@@ -30,9 +29,9 @@ def tables_of(program: Program) -> dict[str, Table]:
     if bits_for(np.abs(constants).max()) > 32:
         # AVR reads its flash at most 32 bits at a time.
         arrays["constants"], arrays["constants_high"] = constants.astype(np.int32), constants >> 32
-    return {name: _table(name, array) for name, array in arrays.items()}
+    return {name: as_table(name, array) for name, array in arrays.items()}
 
 
-def _table(name: str, array: Ints) -> Table:
+def as_table(name: str, array: Ints) -> Table:
     needed = bits_for(np.maximum(array, ~array).max())
     return Table(name, next(n for n in (8, 16, 32) if needed <= n), array.ravel().tolist())

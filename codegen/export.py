@@ -1,5 +1,6 @@
 """The main job: from a policy to C that has been checked."""
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,8 @@ from codegen.c_text import check_prefix
 from codegen.check import check
 from codegen.chips.cores import Core, core_named
 from codegen.chips.target import Cost, target_build
-from codegen.design.search import Design, design
+from codegen.design.result import Design
+from codegen.design.search import design
 from codegen.host import host_build, host_compiler
 from codegen.manifest import manifest_of, manifest_text, pinned_interface
 from codegen.program import Program
@@ -33,21 +35,24 @@ class Export:
     @property
     def files(self) -> dict[str, str]:
         name = self.sources.name
-        return {**self.sources.files, f"{name}.manifest.json": manifest_text(self.manifest)}
+        return self.sources.files | {
+            f"{name}.manifest.json": manifest_text(self.manifest),
+            f"{name}.policy.json": self.policy.to_text(),
+        }
 
-    def write(self, directory: Path) -> list[Path]:
+    def write(self, directory: Path, files: dict[str, str] | None = None) -> list[Path]:
+        """`files` are these and more, if a caller has more."""
+        files = files or self.files
         replaces_an_export = (directory / f"{self.sources.name}.manifest.json").exists()
-        for path in (directory / name for name in self.sources.files):
-            if (
-                path.is_file()
-                and not replaces_an_export
-                and BANNER.encode() not in path.read_bytes()
-            ):
+        for name, text in files.items():
+            path = directory / name
+            there = path.read_bytes() if path.is_file() and not replaces_an_export else None
+            if there not in (None, text.encode()) and BANNER.encode() not in (there or b""):
                 raise BadInput(
                     f"{path} exists and is not an earlier export.\n"
                     "Move it, or choose another folder (-o) or name (--name)"
                 )
-        return write_together(directory, self.files)
+        return write_together(directory, files)
 
 
 def prepare(
@@ -56,16 +61,17 @@ def prepare(
     name: str | None = None,
     tolerance: float | None = None,
     mcu: str | None = None,
-    formats_from: Path | None = None,
+    formats_from: str | os.PathLike[str] | None = None,
+    proven: bool = False,
 ) -> Export:
     """Design, generate and check, without writing anything."""
     name = policy.name if name is None else name
     check_prefix(name)
     core = None if mcu is None else core_named(mcu)
-    pinned = None if formats_from is None else pinned_interface(formats_from, policy)
+    pinned = None if formats_from is None else pinned_interface(Path(formats_from), policy)
     host_compiler()
 
-    chosen = design(policy, tolerance, pinned)
+    chosen = design(policy, tolerance, pinned, proven=proven)
     program = chosen.program
     found = worst_errors(policy, chosen)
     if (found > chosen.bounds[: len(found)]).any():
@@ -85,6 +91,7 @@ def prepare(
         except MissingTool as error:
             not_run = str(error)
     manifest = manifest_of(policy, chosen, name, core.name if core else None, found)
+    manifest |= {"formats_pinned": pinned is not None, "proof_required": proven}
     return Export(policy, chosen, sources, manifest, len(vectors), cost, not_run)
 
 

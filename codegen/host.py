@@ -1,6 +1,7 @@
 """An export compiled for this computer and called through cffi."""
 
 import contextlib
+import functools
 import importlib.util
 import os
 import shlex
@@ -13,6 +14,7 @@ from typing import Any
 
 import cffi
 import numpy as np
+from numpy.typing import NDArray
 
 from codegen.c_source import Sources
 from codegen.integers import Ints
@@ -21,6 +23,13 @@ from codegen.templates import environment
 from codegen.tools import STRICT_C, Tool, compile_in
 from controllers.errors import MissingTool
 
+BATCH_DECLARATIONS = """
+void steps(size_t, void *, void *);
+void run(size_t, void *, void *);
+size_t state_size(void);
+void resets(size_t, void *);
+void updates(void *, size_t, void *, void *);
+"""
 _ZIG = "install this project with its ziglang extra, or run: python -m pip install ziglang"
 _SYSTEM_COMPILER = Tool(
     "cc",
@@ -73,18 +82,35 @@ def shared_library(
 
 class HostBuild:
     def __init__(self, program: Program, ffi: cffi.FFI, library: Any) -> None:
-        self._program, self._ffi, self._library = program, ffi, library
+        self.program, self._ffi, self._library = program, ffi, library
 
     def step(self, inputs: Ints) -> Ints:
-        return self._call(self._library.steps, inputs, self._program.interface.input_bits)
+        return self._call(self._library.steps, inputs, self.program.interface.input_bits)
 
     def run(self, counts: Ints) -> Ints:
         return self._call(self._library.run, counts, 32)
 
+    def fresh_states(self, count: int) -> NDArray[np.uint8]:
+        """One for each of so many runs, for `update_each`."""
+        states = np.zeros(
+            (count, self._library.state_size() if self.program.sensing else 0), np.uint8
+        )
+        if states.size:
+            self._library.resets(count, self._ffi.from_buffer(states.data))
+        return states
+
+    def update_each(self, states: NDArray[np.uint8], runs: Any, counts: Any) -> Ints:
+        """One step of each of these runs."""
+        chosen = states[runs]
+        update = functools.partial(self._library.updates, self._ffi.from_buffer(chosen.data))
+        results = self._call(update, counts, 32)
+        states[runs] = chosen
+        return results
+
     def _call(self, function: Any, rows: Ints, bits: int) -> Ints:
         given = np.ascontiguousarray(rows, dtype=f"int{bits}")
-        shape = (len(rows), self._program.output_count)
-        results = np.full(shape, 0x2525, dtype=f"int{self._program.interface.output_bits}")
+        shape = (len(rows), self.program.output_count)
+        results = np.full(shape, 0x2525, dtype=f"int{self.program.interface.output_bits}")
         function(len(rows), self._ffi.from_buffer(given.data), self._ffi.from_buffer(results.data))
         return results.astype(np.int64)
 
@@ -97,6 +123,5 @@ def batch_source(name: str) -> str:
 def host_build(sources: Sources, program: Program) -> Iterator[HostBuild]:
     # No policy's name has a hyphen, so this file cannot clash with one.
     files = {**sources.files, "host-batch.c": batch_source(sources.name)}
-    declarations = "void steps(size_t, void *, void *); void run(size_t, void *, void *);"
-    with shared_library(files, declarations, [*STRICT_C, "-O1"]) as (ffi, library):
+    with shared_library(files, BATCH_DECLARATIONS, [*STRICT_C, "-O1"]) as (ffi, library):
         yield HostBuild(program, ffi, library)

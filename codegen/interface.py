@@ -39,6 +39,7 @@ class Interface:
     inputs: tuple[Format, ...]
     output_bits: int
     outputs: tuple[Format, ...]  # empty for a discrete policy
+    aligned: bool = False  # in[] is known to start on a multiple of four bytes
 
     def to_integers(self, observations: Floats) -> Ints:
         scale, offset = _columns(self.inputs)

@@ -4,17 +4,19 @@ import json
 from dataclasses import asdict, dataclass
 from decimal import ROUND_FLOOR, Context
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import Field, TypeAdapter
 
-from codegen.design.search import Design
+from codegen.design.result import Design
 from codegen.integers import limits
 from codegen.interface import Format, Interface
 from controllers.errors import BadInput
 from controllers.files import read_json
 from controllers.policies import Floats, Input, Output, Policy
 from controllers.validation import Name, Number, validate
+
+T = TypeVar("T")
 
 
 def manifest_of(
@@ -48,7 +50,7 @@ def manifest_of(
         manifest["period"] = policy.period
     return manifest | {
         "tolerance": design.tolerance,
-        "tolerance_basis": "proven",
+        "tolerance_basis": "searched" if design.searched else "proven",
         "word_bits": program.word_bits,
         "accumulator_bits": program.accumulator_bits,
         "mcu": mcu,
@@ -88,14 +90,38 @@ class _Manifest:
     sensors: tuple[_Sensor, ...] = ()
 
 
-def pinned_interface(path: Path, policy: Policy) -> Interface:
-    """An earlier export's formats, if its calling code is right for this policy too."""
+@dataclass(frozen=True)
+class _Options:
+    name: Name
+    tolerance: Number
+    mcu: Name | None
+    formats_pinned: bool
+    proof_required: bool
+    closed_loop: dict[str, str | int | float] | None = None
+
+
+def options_in(path: Path) -> tuple[dict[str, Any], dict[str, Any]]:
+    """What `prepare` needs to make this export again, and the keys that it would not make."""
+    found = _read(path, _Options)
+    options: dict[str, Any] = {"name": found.name, "tolerance": found.tolerance, "mcu": found.mcu}
+    options |= {
+        "formats_from": path if found.formats_pinned else None,
+        "proven": found.proof_required,
+    }
+    return options, {"closed_loop": found.closed_loop} if found.closed_loop else {}
+
+
+def _read(path: Path, keys: type[T]) -> T:
     document = read_json(path)
     try:
-        earlier = validate(TypeAdapter(_Manifest), document)
+        return validate(TypeAdapter(keys), document)
     except BadInput as error:
         raise BadInput(f"{path} is not an export's manifest: {error}") from None
 
+
+def pinned_interface(path: Path, policy: Policy) -> Interface:
+    """An earlier export's formats, if its calling code is right for this policy too."""
+    earlier = _read(path, _Manifest)
     pairs: list[tuple[str, list[Any], list[Any]]] = [
         ("inputs", _names(earlier.inputs), _names(policy.inputs)),
         ("outputs", _names(earlier.outputs), _names(policy.outputs)),

@@ -10,9 +10,11 @@ import numpy as np
 
 from codegen.integers import Ints
 from codegen.interface import Interface
+from codegen.ops.bins import Bins
 from codegen.ops.contract import Contract
 from codegen.ops.dense import Dense
 from codegen.ops.inputs import InputMap
+from codegen.ops.network import Network
 from codegen.ops.readout import Argmax, Saturate
 from codegen.ops.sensing import Sensing
 
@@ -25,7 +27,7 @@ class Program:
     word_bits: int
     accumulator_bits: int
     inputs: tuple[InputMap, ...]
-    model: Dense | Contract
+    model: Dense | Contract | Network | Bins
     readout: Saturate | Argmax
     sensing: Sensing | None = None
 

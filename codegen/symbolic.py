@@ -6,7 +6,8 @@ from fractions import Fraction
 
 import sympy
 
-from controllers.policies import Floats, Input, Linear, Policy
+from controllers.errors import BadInput
+from controllers.policies import Floats, Input, Layer, Linear, Mlp, Policy, Table
 
 Z = sympy.Symbol("z")
 
@@ -60,6 +61,10 @@ def formulas(policy: Policy) -> list[sympy.Expr]:
             _nested_sum(weights, [values]) + constant
             for weights, constant in zip(model.weights, bias, strict=True)
         ]
+    elif isinstance(model, Mlp):
+        rows = functools.reduce(_through_layer, model.layers, values)
+    elif isinstance(model, Table):
+        raise BadInput("a table has no formula; its edges and values are in policy.model")
     else:
         bases = [
             [_basis_at(degree, normalised(signal, value)) for degree in range(length)]
@@ -71,6 +76,17 @@ def formulas(policy: Policy) -> list[sympy.Expr]:
     if policy.actions:
         return rows
     return [_clamp(row, out.low, out.high) for row, out in zip(rows, policy.outputs, strict=True)]
+
+
+def _through_layer(values: list[sympy.Expr], layer: Layer) -> list[sympy.Expr]:
+    results = []
+    for weights, bias in zip(layer.weights, layer.offsets.tolist(), strict=True):
+        total = sympy.Add(_nested_sum(weights, [values]), bias, evaluate=False)
+        total = total if layer.clip is None else _clamp(total, -layer.clip, layer.clip)
+        if layer.activation == "relu":
+            total = sympy.Max(0, total, evaluate=False)
+        results.append(sympy.tanh(total, evaluate=False) if layer.activation == "tanh" else total)
+    return results
 
 
 def _clamp(value: sympy.Expr, low: float, high: float) -> sympy.Expr:

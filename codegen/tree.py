@@ -96,6 +96,7 @@ def unfold(
 ) -> Tree:
     """`inputs` and `rows` are their names in C. Keeping zeros makes all sums alike."""
     model = program.model
+    assert isinstance(model, Dense | Contract)
     axes: tuple[Axis, ...] = ()
     if isinstance(model, Dense):
         largest = 1 << (program.word_bits - 1)

@@ -2,8 +2,10 @@
 
 import numpy as np
 
-from codegen.design.search import Design
+from codegen.design.result import Design
 from codegen.integers import Ints
+from codegen.ops.bins import Bins
+from codegen.ops.network import Network
 from codegen.ops.readout import Argmax
 from codegen.sampling import spread_over_cube
 from controllers.policies import Floats, Policy
@@ -14,16 +16,25 @@ _WORK_A_ROUND = 2_000_000  # points times terms
 _NEARLY_HALF = 0.499
 
 
-def worst_errors(policy: Policy, design: Design) -> Floats:
+def sampled_errors(policy: Policy, design: Design) -> Floats:
+    """A quick estimate of `worst_errors`, from below."""
+    return worst_errors(policy, design, rounds=1)
+
+
+def worst_errors(policy: Policy, design: Design, rounds: int = _ROUNDS) -> Floats:
     """For each output; or the worst error in a difference of scores, for a discrete policy."""
     rng = np.random.default_rng(0)
     program = design.program
     low, high = np.array([(each.low, each.high) for each in program.inputs]).T
     cell = 1 << program.inputs[0].ignored_bits
-    count = int(np.clip(_WORK_A_ROUND // program.model.terms, 64, _MOST_POINTS))
+    if isinstance(program.model, Bins):
+        return np.zeros(1)
+    # For a network the search may be all the evidence that there is, so it gets more work.
+    work = _WORK_A_ROUND * (32 if isinstance(program.model, Network) else 1)
+    count = int(np.clip(work // program.model.terms, 64, _MOST_POINTS))
     places = spread_over_cube(rng, 2 * count, len(low))
     worst: Floats | float = 0.0
-    for _ in range(_ROUNDS):
+    for _ in range(rounds):
         # Rounding costs most at the edge of the values that share one word.
         upper = rng.random(places.shape) < 0.5
         integers = np.rint(low + places * (high - low)).astype(np.int64) // cell * cell

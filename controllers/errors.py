@@ -19,3 +19,7 @@ class CheckFailed(ExportPolicyError):
     """Generated code did not do what the reference does."""
 
     exit_status = 1
+
+
+class PolicyWarning(UserWarning):
+    """A result that is valid, but probably not what was wanted."""

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import tempfile
 from collections import Counter
 from collections.abc import Mapping
@@ -13,16 +14,21 @@ from controllers.errors import BadInput
 MAX_FILE_BYTES = 32 * 2**20
 
 
-def read_json(path: Path) -> Any:
+def read_bytes(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
     try:
         with path.open("rb") as file:
-            content = file.read(MAX_FILE_BYTES + 1)
+            content = file.read(limit + 1)
     except OSError as error:
         raise BadInput(f"{path}: cannot read it: {error.strerror}") from None
-    if len(content) > MAX_FILE_BYTES:
-        raise BadInput(f"{path}: larger than the limit of {MAX_FILE_BYTES // 2**20} MiB")
+    if len(content) > limit:
+        raise BadInput(f"{path}: larger than the limit of {limit // 2**20} MiB")
     if not content.strip():
         raise BadInput(f"{path}: the file is empty")
+    return content
+
+
+def read_json(path: Path) -> Any:
+    content = read_bytes(path)
     try:
         return json.loads(content, object_pairs_hook=_without_repeats)
     except RecursionError:
@@ -44,6 +50,19 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
         raise ValueError(f"the key {key!r} appears twice")
     return mapping
+
+
+def write_file(path: Path, text: str) -> None:
+    write_together(path.parent, {path.name: text})
+
+
+def check_writable(path: Path) -> None:
+    """So that a long job fails at its start, and not when it has a result to keep."""
+    folder = next(each for each in path.absolute().parents if each.exists())
+    if path.is_dir():
+        raise BadInput(f"cannot write {path}: it is a folder")
+    if not folder.is_dir() or not os.access(folder, os.W_OK):
+        raise BadInput(f"cannot write {path}: {folder} is not a folder that can be written to")
 
 
 def write_together(directory: Path, files: Mapping[str, str]) -> list[Path]:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import difflib
+import reprlib
 from collections.abc import Iterable
 from typing import Annotated, Any, TypeVar
 
@@ -17,6 +18,28 @@ NO_OTHER_KEYS = ConfigDict(extra="forbid")
 
 _MOST_PROBLEMS = 4
 T = TypeVar("T")
+
+
+def any_case(word: Any) -> Any:
+    """For a word from a fixed list."""
+    return word.strip().lower() if isinstance(word, str) else word
+
+
+def versioned(document: Any, what: str, newest: int) -> dict[str, Any]:
+    """The keys of a file that has a format number, without that number."""
+    if not isinstance(document, dict):
+        raise BadInput(f"{what} holds one JSON object")
+    if "format" not in document:
+        raise BadInput(f'the key "format" is missing; {what} has "format": {newest}')
+    version = document["format"]
+    if type(version) in (int, float) and version > newest:
+        raise BadInput(
+            f"format {version} is newer than this release reads (format {newest}); "
+            "upgrade export-policy"
+        )
+    if version != newest or isinstance(version, bool):
+        raise BadInput(f"format: must be the number {newest}, not {reprlib.repr(version)}")
+    return {key: value for key, value in document.items() if key != "format"}
 
 
 def validate(schema: TypeAdapter[T], document: Any, records: Iterable[type] = ()) -> T:

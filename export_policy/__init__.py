@@ -3,30 +3,48 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
+import wrapt
+
 if TYPE_CHECKING:
     from codegen.export import Export as Export
     from controllers.errors import BadInput as BadInput
     from controllers.errors import CheckFailed as CheckFailed
     from controllers.errors import ExportPolicyError as ExportPolicyError
     from controllers.errors import MissingTool as MissingTool
+    from controllers.errors import PolicyWarning as PolicyWarning
     from controllers.policies import Input as Input
     from controllers.policies import Output as Output
     from controllers.policies import Policy as Policy
     from controllers.policies import Sensor as Sensor
     from controllers.policies import Source as Source
-    from controllers.policies import load as load
+    from controllers.tasks.aero2.rig import Rig as Rig
+    from controllers.training.chebyshev_policy import ChebyshevPolicy as ChebyshevPolicy
+    from export_policy.api import evaluate as evaluate
     from export_policy.api import export as export
     from export_policy.api import formula as formula
+    from export_policy.opening import load as load
+    from export_policy.training import distill as distill
+    from export_policy.training import train as train
 
 # Names load on first use, so that a command pays only for what it runs.
 _MODULES = {
     "codegen.export": ["Export"],
-    "controllers.errors": ["BadInput", "CheckFailed", "ExportPolicyError", "MissingTool"],
-    "controllers.policies": ["Input", "Output", "Policy", "Sensor", "Source", "load"],
-    "export_policy.api": ["export", "formula"],
+    "controllers.errors": [
+        "BadInput",
+        "CheckFailed",
+        "ExportPolicyError",
+        "MissingTool",
+        "PolicyWarning",
+    ],
+    "controllers.policies": ["Input", "Output", "Policy", "Sensor", "Source"],
+    "controllers.tasks.aero2.rig": ["Rig"],
+    "controllers.training.chebyshev_policy": ["ChebyshevPolicy"],
+    "export_policy.api": ["evaluate", "export", "formula"],
+    "export_policy.opening": ["load"],
+    "export_policy.training": ["distill", "train"],
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names}
-__all__ = list(_HOMES)
+__all__ = [name for name in _HOMES if name != "ChebyshevPolicy"]  # which needs the sb3 extra
 
 
 def __getattr__(name: str) -> Any:
@@ -37,3 +55,8 @@ def __getattr__(name: str) -> Any:
 
 def __dir__() -> list[str]:
     return __all__
+
+
+@wrapt.when_imported("gymnasium")
+def _register(gymnasium: Any) -> None:
+    gymnasium.register("Aero2Pitch-v0", "controllers.tasks.aero2.env:Aero2PitchEnv")

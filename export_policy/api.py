@@ -1,44 +1,49 @@
-"""The functions of the public API."""
+"""Exporting and evaluating."""
 
-import os
 from pathlib import Path
+from typing import Any
 
 import sympy
 
-from codegen.export import Export, prepare
+from codegen.export import Export
 from codegen.symbolic import formulas
-from controllers.policies import Policy, load
+from controllers.policies import Policy
+from controllers.tasks.aero2.rig import Rig
+from controllers.tasks.registry import task_for
+from export_policy.checking import checked_export
+from export_policy.closed_loop import evaluation_of
+from export_policy.opening import PathLike, load
 
-PathLike = str | os.PathLike[str]
 
+def export(policy: Policy | PathLike, directory: PathLike, **options: Any) -> Export:
+    """Write NAME.h, NAME.c and the files beside them, once the C has passed its checks.
 
-def as_policy(policy: Policy | PathLike) -> Policy:
-    return policy if isinstance(policy, Policy) else load(policy)
-
-
-def export(
-    policy: Policy | PathLike,
-    directory: PathLike,
-    *,
-    name: str | None = None,
-    tolerance: float | None = None,
-    mcu: str | None = None,
-    formats_from: PathLike | None = None,
-) -> Export:
-    """Write NAME.h, NAME.c and NAME.manifest.json, once the C has passed its checks."""
-    result = prepare(
-        as_policy(policy),
-        name=name,
-        tolerance=tolerance,
-        mcu=mcu,
-        formats_from=None if formats_from is None else Path(formats_from),
-    )
+    `options` are the command's: `name`, `tolerance`, `mcu`, `formats_from`, `proven`, `task`, and
+    those of `load`.
+    """
+    result = checked_export(policy, **options)
     result.write(Path(directory))
     return result
 
 
+def evaluate(
+    policy: Policy | PathLike,
+    *,
+    rig: Rig | PathLike | None = None,
+    noise: float | None = None,
+    shaped_reward: bool = False,
+    **options: Any,
+) -> dict[str, Any]:
+    """What `eval-policy --json` prints. `options` are those of `export`."""
+    result = checked_export(policy, **options)
+    task = task_for(
+        result.policy, options.get("task"), rig=rig, noise=noise, shaped_reward=shaped_reward
+    )
+    return evaluation_of(result, task)
+
+
 def formula(policy: Policy | PathLike) -> dict[str, sympy.Expr]:
     """Each output, or each action's score, by name, in symbols named after the inputs."""
-    policy = as_policy(policy)
+    policy = load(policy)
     names = policy.actions or [output.name for output in policy.outputs]
     return dict(zip(names, formulas(policy), strict=True))

@@ -1,16 +1,20 @@
-"""What the export command prints."""
+"""What the export and eval commands print."""
 
 from pathlib import Path
+from typing import Any
 
 from codegen.c_text import comment as one_line
 from codegen.chips.target import Cost
 from codegen.export import Export
+from controllers.policies import Table
+from export_policy.text import columns, labelled
 
 
 def export_summary(result: Export, directory: Path) -> str:
     manifest = result.manifest
     rows = [
         ("Wrote", f"{', '.join(result.files)} in {directory}"),
+        *([("Notes", one_line(result.policy.notes)[:400])] if result.policy.notes else []),
         ("Hash", manifest["hash"]),
         (
             "Formats",
@@ -19,6 +23,7 @@ def export_summary(result: Export, directory: Path) -> str:
         ),
         *(("Error", line) for line in _errors(result)),
         ("Checked", f"{result.vectors_checked:,} vectors, bit for bit, on this computer"),
+        *_closed_loop(manifest),
     ]
     if mcu := manifest["mcu"]:
         if not result.sources.has_kernel:
@@ -28,24 +33,39 @@ def export_summary(result: Export, directory: Path) -> str:
             rows += _cost(result.cost)
         else:
             rows.append(("Kernel", f"not run on {mcu}, and no cost measured: {result.not_run}"))
-    return "\n".join(f"{label:<8} {text}" for label, text in rows)
+    return labelled(rows)
+
+
+def _closed_loop(manifest: dict[str, Any]) -> list[tuple[str, str]]:
+    if (loop := manifest.get("closed_loop")) is None:
+        return []
+    line = "{task}, {episodes} episodes: {measure} {c:g} as C, {float:g} in floating point".format(
+        **loop
+    )
+    if loop["tolerance_asked"] != manifest["tolerance"]:
+        line += f"; that took a tighter tolerance, {manifest['tolerance']:g}"
+    return [("Loop", line)]
 
 
 def _errors(result: Export) -> list[str]:
     manifest = result.manifest
+    if isinstance(result.policy.model, Table):
+        return ["the table's action, except within half an input step of a bin's edge"]
+    basis = ["the tolerance is met by a search for the worst input, not by the proof"]
+    lines = basis * result.design.searched
     if "actions" in manifest:
         return [
             "the same action wherever the best score leads by more than {margin_bound:g}, proven "
-            "(worst found {margin_found:g})".format(**manifest)
+            "(worst found {margin_found:g})".format(**manifest),
+            *lines,
         ]
-    lines = []
     for output in manifest["outputs"]:
         unit = f" {output['unit']}" if output["unit"] else ""
         line = f"{output['name']}: at most {output['error_bound']:g}{unit}, proven"
         line += f" (worst found {output['error_found']:g})"
         if "update_error_bound" in output:
             line += f"; {output['update_error_bound']:g}{unit} from sensor counts"
-        lines.append(one_line(line))
+        lines.insert(len(lines) - result.design.searched, one_line(line))
     return lines
 
 
@@ -57,3 +77,42 @@ def _cost(cost: Cost) -> list[tuple[str, str]]:
     if cost.chip == "atmega2560":
         memory += "; too large for an Uno, so built for an ATmega2560"
     return [("Cost", work), ("Memory", memory)]
+
+
+def evaluation_table(result: dict[str, Any]) -> list[list[str]]:
+    first = result["protocols"][0]["c"]
+    keys = [
+        key for key, value in first.items() if key not in ("mean", "ci95") and value is not None
+    ]
+    names = [result["failure"] if key == "failures" else key.replace("_", " ") for key in keys]
+    rows = [["", "", "mean", "95% interval", *names]]
+    for protocol in result["protocols"]:
+        for label, side in ((protocol["name"], "float"), ("", "c")):
+            figures = protocol[side]
+            interval = (
+                "{:.5g} to {:.5g}".format(*figures["ci95"]) if protocol["episodes"] > 1 else ""
+            )
+            others = (
+                f"{figures[key]:.{5 if key in ('worst', 'failures') else 3}g}" for key in keys
+            )
+            rows.append(
+                [label, side.replace("c", "C"), f"{figures['mean']:.5g}", interval, *others]
+            )
+    return rows
+
+
+def evaluation_notes(result: dict[str, Any]) -> list[str]:
+    lines = []
+    for protocol in result["protocols"]:
+        if protocol["equal_actions"] is not None:
+            lines.append(f"Equal actions: {protocol['equal_actions']:.4%}")
+        if published := "; ".join(
+            f"{who} {figure:g}" for who, figure in protocol["published"].items()
+        ):
+            lines.append(f"Published, {protocol['name']}: {published}")
+    return lines
+
+
+def evaluation_summary(result: dict[str, Any]) -> str:
+    title = "{policy} ({hash}) on {task}: {measure}".format(**result)
+    return "\n".join([title, columns(evaluation_table(result)), *evaluation_notes(result)])

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from codegen.templates import c_environment
-from controllers.policies import Floats, Linear, Policy
+from controllers.policies import Floats, Linear, Policy, ends, normalise
 
 
 @dataclass(frozen=True)
@@ -30,15 +30,6 @@ def _environment() -> jinja2.Environment:
 
 def render(template: str, **context: Any) -> str:
     return _environment().get_template(template).render(context)
-
-
-def ends(signals: Any) -> tuple[Floats, Floats]:
-    return np.array([each.low for each in signals]), np.array([each.high for each in signals])
-
-
-def normalised(policy: Policy, observations: Floats) -> Floats:
-    low, high = ends(policy.inputs)
-    return 2 * (observations - low) / (high - low) - 1
 
 
 def normalised_rows(policy: Policy) -> Floats:
@@ -64,7 +55,7 @@ def fixed_peer(
     """Inputs and outputs are normalised, with this many fraction bits."""
 
     def encode(observations: Floats) -> NDArray[Any]:
-        steps = np.rint(normalised(policy, observations) * 2**fraction)
+        steps = np.rint(normalise(observations, policy.inputs) * 2**fraction)
         return np.minimum(steps, 2**fraction - 1).astype(f"<i{bits // 8}")
 
     def decode(out: NDArray[Any]) -> Floats:

@@ -80,6 +80,14 @@ class ActionGoal:
         return np.full(len(sum_error), scaled.readout.error(sum_error, scaled.units))
 
 
+def goal_for(
+    policy: Policy, sizes: Floats, tolerance: float, pinned: Interface | None
+) -> OutputGoal | ActionGoal:
+    if policy.actions:
+        return ActionGoal(policy, sizes, pinned)
+    return OutputGoal(policy, sizes, tolerance, pinned)
+
+
 def _span_of_differences(policy: Policy) -> float:
     """The widest range of one score less another. Sampling can only make the tolerance tighter."""
     low, span = np.array([(signal.low, signal.span) for signal in policy.inputs]).T

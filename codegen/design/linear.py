@@ -24,16 +24,17 @@ class LinearModel:
     def input_error(self, input_errors: Floats) -> Floats:
         return np.abs(self.weights) @ input_errors
 
-    def align(self, word_bits: int, alignments: Sequence[Alignment]) -> "AlignedLinear":
-        return AlignedLinear(self, word_bits, alignments)
+    def align(self, word_bits: int, alignments: Sequence[Alignment]) -> "_AlignedModel":
+        maps = [each.to_normalised for each in alignments]
+        weights = self.weights * [float(each.slope) for each in maps]
+        bias = self.bias + self.weights @ [float(each.intercept) for each in maps]
+        return _AlignedModel(self, weights, bias, word_bits)
 
 
 class AlignedLinear:
-    def __init__(self, model: LinearModel, word_bits: int, alignments: Sequence[Alignment]) -> None:
-        self.model, self.word_bits = model, word_bits
-        maps = [each.to_normalised for each in alignments]
-        self.weights = model.weights * [float(each.slope) for each in maps]
-        self.bias = model.bias + model.weights @ [float(each.intercept) for each in maps]
+    def __init__(self, weights: Floats, bias: Floats, word_bits: int) -> None:
+        """`weights` apply to the words."""
+        self.weights, self.bias, self.word_bits = weights, bias, word_bits
 
     def _group(self, layout: Layout) -> int:
         return layout.group or self.weights.shape[1]
@@ -52,6 +53,12 @@ class AlignedLinear:
         weights, bias = self.weights / units[:, None], self.bias / units
         dense, error = Dense.round(self.word_bits, weights, bias, self._group(layout), final_shifts)
         return dense, error * units
+
+
+class _AlignedModel(AlignedLinear):
+    def __init__(self, model: LinearModel, weights: Floats, bias: Floats, word_bits: int) -> None:
+        super().__init__(weights, bias, word_bits)
+        self.model = model
 
     def total_error(self, rounding_error: Floats, input_errors: Floats) -> Floats:
         return rounding_error + self.model.input_error(input_errors)

@@ -7,7 +7,7 @@ from codegen.design.layout import Model
 from codegen.design.linear import LinearModel
 from codegen.interface import Interface
 from codegen.ops.contract import constants_of, varying
-from controllers.policies import Floats, Linear, Policy
+from controllers.policies import Chebyshev, Floats, Linear, Policy, ends
 
 # Far more than float64 loses in the proof or in the policy, as a share of the terms' sizes.
 _FLOAT_ERROR = 2.0**-42
@@ -16,7 +16,7 @@ _FLOAT_ERROR = 2.0**-42
 def model_of(policy: Policy, pinned: Interface | None) -> tuple[Model, Floats]:
     """Each output less its offset, or each later score less the first; and an allowance for
     floating point in each."""
-    low, high = np.array([(signal.low, signal.high) for signal in policy.inputs]).T
+    low, high = ends(policy.inputs)
     source = policy.model
     if isinstance(source, Linear):
         bias = np.zeros(len(source.weights)) if source.bias is None else source.bias
@@ -24,6 +24,7 @@ def model_of(policy: Policy, pinned: Interface | None) -> tuple[Model, Floats]:
         tensor = np.column_stack([constants, source.weights * (high - low) / 2])
         terms = np.abs(bias) + np.abs(source.weights) @ np.maximum(-low, high)
     else:
+        assert isinstance(source, Chebyshev)
         tensor = source.coefficients.copy()
         terms = np.abs(tensor).reshape(len(tensor), -1).sum(axis=1)
 
@@ -31,7 +32,7 @@ def model_of(policy: Policy, pinned: Interface | None) -> tuple[Model, Floats]:
     if policy.actions:
         tensor, terms = tensor[1:] - tensor[0], terms[1:] + terms[0]
     else:
-        bottom, top = np.array([(signal.low, signal.high) for signal in policy.outputs]).T
+        bottom, top = ends(policy.outputs)
         offsets = (bottom + top) / 2 if pinned is None else [f.offset for f in pinned.outputs]
         constants_of(tensor, 0)[...] -= offsets
         saturates_at = np.maximum(top - offsets, offsets - bottom)

@@ -1,42 +1,26 @@
-"""The cheapest formats whose proven error meets the tolerance."""
+"""The cheapest formats that meet the tolerance."""
 
-import dataclasses
-import functools
-from collections.abc import Iterator
-from dataclasses import dataclass
-from decimal import ROUND_CEILING, Context
-
-import numpy as np
-
-from codegen.design.goals import ActionGoal, OutputGoal
-from codegen.design.layout import Aligned, Layout
-from codegen.design.rows import model_of
+from codegen.design.network_search import NetworkSearch
+from codegen.design.polynomial_search import PolynomialSearch
+from codegen.design.result import Design, rounded_up
 from codegen.design.sensing import check_sum_cannot_drift
-from codegen.design.words import words_for
-from codegen.integers import Ints, bits_for, bytes_for, shifted_magnitude
+from codegen.design.table import design_table
 from codegen.interface import Interface, check_resolvable
-from codegen.program import Program
 from controllers.errors import BadInput
-from controllers.policies import Floats, Policy
+from controllers.policies import Mlp, Policy, Table
 
 DEFAULT_TOLERANCE = 1e-3
 DEFAULT_DISCRETE_TOLERANCE = 1e-4
-_WIDE_WORDS = range(16, 32)
-_WIDE_LAYOUTS_COMPARED = 3
-
-
-@dataclass(frozen=True)
-class Design:
-    program: Program
-    tolerance: float
-    units: Floats  # what 1 is worth in each of the model's sums
-    bounds: Floats  # for each output; for a discrete policy, the margin, once for each sum
-    update_bounds: Floats  # the same for NAME_update, if there is one
 
 
 def design(
-    policy: Policy, tolerance: float | None = None, pinned: Interface | None = None
+    policy: Policy,
+    tolerance: float | None = None,
+    pinned: Interface | None = None,
+    *,
+    proven: bool = False,
 ) -> Design:
+    """A network may meet the tolerance by a search for its worst input, unless `proven`."""
     if tolerance is None:
         tolerance = DEFAULT_DISCRETE_TOLERANCE if policy.actions else DEFAULT_TOLERANCE
     if not 0 < tolerance < 1:
@@ -48,132 +32,30 @@ def design(
     if policy.sensors:
         for signal in policy.inputs:
             check_sum_cannot_drift(signal, policy.sensors)
-    found = _Search(policy, tolerance, pinned).cheapest()
+    model = policy.model
+    if isinstance(model, Table):
+        return design_table(policy, model, tolerance, pinned)
+
+    def search(share: float) -> NetworkSearch | PolynomialSearch:
+        if isinstance(model, Mlp):
+            return NetworkSearch(policy, model, share, pinned, proven)
+        return PolynomialSearch(policy, share, pinned)
+
+    found = search(tolerance).cheapest()
     if found is None:
-        raise BadInput(_refusal(policy, tolerance, pinned))
+        raise BadInput(_refusal(tolerance, search(2.0**-30).best_share(), pinned))
     return found
 
 
-def rounded_up(value: float, digits: int) -> float:
-    return float(Context(digits, ROUND_CEILING).create_decimal_from_float(value))
-
-
-def _refusal(policy: Policy, tolerance: float, pinned: Interface | None) -> str:
-    best = rounded_up(1.05 * _Search(policy, 2.0**-30, pinned).best_share(), 2)
+def _refusal(tolerance: float, best_share: float, pinned: Interface | None) -> str:
+    best = rounded_up(1.05 * best_share, 2)
     limit = "with the formats that --formats-from pins" if pinned else "with 32-bit words"
     if best < 1:
         return (
             f"a tolerance of {tolerance:g} cannot be met {limit}.\n"
-            f"The best that can be proven for this policy is --tolerance {best:g}"
+            f"The best that this policy can meet is --tolerance {best:g}"
         )
     return (
         f"no tolerance can be met {limit}: the model's terms, or the sensors' ranges, are too "
         "large beside the ranges of the outputs and inputs.\nCheck the ranges and their units"
     )
-
-
-class _Search:
-    def __init__(self, policy: Policy, tolerance: float, pinned: Interface | None) -> None:
-        self.policy, self.tolerance, self.pinned = policy, tolerance, pinned
-        self.model, self.float_error = model_of(policy, pinned)
-        self.goal = (
-            ActionGoal(policy, self.model.sizes, pinned)
-            if policy.actions
-            else OutputGoal(policy, self.model.sizes, tolerance, pinned)
-        )
-        self.allowed = tolerance * self.goal.spans
-        self.finest = np.zeros(len(self.allowed), dtype=np.int64)
-        self.words = functools.cache(functools.partial(words_for, policy, pinned))
-        self.aligned = functools.cache(self._align)
-
-    def cheapest(self) -> Design | None:
-        for layout in self._promising(self.model.narrow_layouts()):
-            found = self._build(layout, self.finest)
-            if found is not None and self._meets(found).all():
-                return found
-        wide: list[Design] = []
-        for layout in self._promising([Layout(bits, 32, 64) for bits in _WIDE_WORDS]):
-            if found := self._coarsest(layout):
-                wide.append(found)
-            if len(wide) == _WIDE_LAYOUTS_COMPARED:
-                break
-        return min(wide, key=_cost, default=None)
-
-    def best_share(self) -> float:
-        designs = [self._build(Layout(bits, 32, 64), self.finest) for bits in _WIDE_WORDS[::-3]]
-        shares = [(each.update_bounds / self.goal.spans).max() for each in designs if each]
-        return float(min(shares, default=1.0))
-
-    def _align(self, word_bits: int) -> Aligned | None:
-        return self.model.align(word_bits, self.words(word_bits).alignments)
-
-    def _promising(self, layouts: list[Layout]) -> Iterator[Layout]:
-        for layout in layouts:
-            if (self.model.input_error(self.words(layout.word_bits).errors) <= self.allowed).all():
-                yield layout
-
-    def _meets(self, found: Design) -> np.ndarray:
-        return found.update_bounds <= self.allowed
-
-    def _coarsest(self, layout: Layout) -> Design | None:
-        """Wide sums cost by the byte, so give up each row's spare bits, by bisection."""
-        best = self._build(layout, self.finest)
-        if best is None or not self._meets(best).all():
-            return None
-        coarser = self.finest
-        for step in (16, 8, 4, 2, 1):
-            if trial := self._build(layout, coarser + step):
-                coarser = coarser + step * self._meets(trial)
-        found = self._build(layout, coarser)
-        return found if found and self._meets(found).all() else best
-
-    def _build(self, layout: Layout, coarser: Ints) -> Design | None:
-        """The program for this layout with its bounds, or None if anything could overflow."""
-        words, aligned = self.words(layout.word_bits), self.aligned(layout.word_bits)
-        if aligned is None:
-            return None
-        finest = aligned.finest_units(layout)
-        scaled = self.goal.scale(finest, coarser, layout.accumulator_bits)
-        if (scaled.units < finest).any():
-            return None
-        model, rounding_error = aligned.round(layout, scaled.units, scaled.readout.shifts)
-        extent = model.extent
-        if (
-            bits_for(max(extent.coefficient, extent.inner)) > layout.factor_bits
-            or bits_for(extent.accumulator) > layout.accumulator_bits
-            or bits_for(shifted_magnitude(extent.rows, scaled.readout.shifts).max()) > 32
-        ):
-            # Rounding outgrew the headroom; one bit less always leaves enough.
-            return None if coarser.any() else self._build(layout, coarser + 1)
-
-        def bounds(input_errors: Floats) -> Floats:
-            error = aligned.total_error(rounding_error, input_errors) + self.float_error
-            return np.array([rounded_up(x * (1 + 1e-9), 4) for x in self.goal.error(scaled, error)])
-
-        interface = Interface(words.input_bits, words.formats, self.goal.bits, self.goal.formats)
-        program = Program(
-            interface, layout.word_bits, layout.accumulator_bits, words.maps, model, scaled.readout
-        )
-        step_bounds = bounds(words.errors)
-        found = Design(program, self.tolerance, scaled.units, step_bounds, step_bounds)
-        if not self.policy.sensors:
-            return found
-        sensed = None
-        for sensing, errors in words.sensings:
-            sensed = dataclasses.replace(
-                found,
-                program=dataclasses.replace(program, sensing=sensing),
-                update_bounds=np.maximum(bounds(errors), step_bounds),
-            )
-            if self._meets(sensed).all():
-                break
-        return sensed
-
-
-def _cost(found: Design) -> tuple[int, ...]:
-    """Byte products decide on an 8-bit core, and the width of the sums on the others."""
-    program, extent = found.program, found.program.model.extent
-    factors = 3 * bytes_for(extent.coefficient) + bytes_for(extent.inner)
-    byte_work = factors * -(-program.word_bits // 8) + 2 * bytes_for(extent.accumulator)
-    sensing = sum(each.bits for each in program.sensing.channels) if program.sensing else 0
-    return byte_work, sensing, bits_for(extent.accumulator)

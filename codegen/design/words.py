@@ -25,6 +25,11 @@ class Words:
     errors: Floats  # of each normalised input
     sensings: list[tuple[Sensing, Floats]]  # cheapest first, each with its own `errors`
 
+    def fine_sensing(self) -> tuple[Sensing, Floats] | None:
+        """The cheapest that adds little to the inputs' own rounding, or else the finest."""
+        fine = (each for each in self.sensings if (each[1] <= 1.25 * self.errors).all())
+        return next(fine, self.sensings[-1] if self.sensings else None)
+
 
 def words_for(policy: Policy, pinned: Interface | None, word_bits: int) -> Words:
     bits = storage_bits(word_bits) if pinned is None else pinned.input_bits

@@ -1,11 +1,16 @@
 """What the Cortex-M kernels share."""
 
 import re
+from collections.abc import Iterable
 
 from codegen.kernels.registers import RegisterEmitter
 
 _ORDER = [f"r{number}" for number in range(13)] + ["lr"]
 OUTPUT_SLOT = "OUTPUT_SLOT"  # stands for an offset that is known once the frame is
+
+
+def in_order(registers: Iterable[str]) -> list[str]:
+    return sorted(registers, key=_ORDER.index)
 
 
 class Arm(RegisterEmitter):
@@ -16,7 +21,7 @@ class Arm(RegisterEmitter):
 
     def load_table(self, values: dict[str, int]) -> None:
         """One LDM fills its registers in the order of their numbers."""
-        names = sorted(values, key=_ORDER.index)
+        names = in_order(values)
         self.table += [values[name] for name in names]
         self.emit(f"ldm {self.table_pointer}!, {{{', '.join(names)}}}")
 

@@ -24,6 +24,7 @@ class Avr(Emitter):
     """Y points at the words and Z at the table. The output pointer waits on the stack."""
 
     budget = 560
+    window = 32
     leaves_use_any_accumulator = False
 
     def __init__(self, program: Program, tree: Tree, name: str, *, flat: bool) -> None:

@@ -8,13 +8,15 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from codegen.kernels.blocks import Block, Outline
+from codegen.ops.contract import Contract
+from codegen.ops.dense import Dense
 from codegen.ops.readout import Saturate
 from codegen.program import Program
 from codegen.tree import Axis, Product, Shifted, Sum, Tree, Word
 
 Accumulator = tuple[str, ...]  # its registers, least significant first
 
-_WINDOW = 8  # inputs that one position of the input pointer serves
+LONG_ROW = 16
 
 
 class Unsupported(Exception):
@@ -33,6 +35,8 @@ class Emitter(ABC):
     reads its constants from one table in the order in which it needs them."""
 
     budget: ClassVar[int]  # lines of code up to which unrolling pays
+    window: ClassVar[int]  # bytes of the inputs that one position of their pointer serves
+    word_storage: ClassVar[int] = 16  # the bits in which it reads short words fastest
     accumulators: list[Accumulator]  # for sums of height 0, 1, ...; the last serves all the rest
     leaves_use_any_accumulator = True
 
@@ -41,6 +45,7 @@ class Emitter(ABC):
         self.program, self.tree, self.flat = program, tree, flat
         self.label = f".L{name}_"
         self.wide = program.accumulator_bits > 32
+        assert isinstance(program.model, Dense | Contract)
         self.extent = program.model.extent
         # A pinned format is stretched in C, which hands over whole words.
         stretched = program.inputs[0].stretches
@@ -48,7 +53,7 @@ class Emitter(ABC):
         self.input_bytes = (4, 2)[narrow_words] if stretched else program.interface.input_bits // 8
         self.input_shift = program.inputs[0].ignored_bits
         self.output_bytes = program.interface.output_bits // 8
-        self.moves_input_pointer = not tree.axes and len(program.inputs) > 2 * _WINDOW
+        self.moves_input_pointer = not tree.axes and len(program.inputs) > LONG_ROW
         self.table: list[int] = []
         self._items: list[str | Block] = []
         self._blocks: dict[tuple[str | Block, ...], Block] = {}
@@ -124,12 +129,27 @@ class Emitter(ABC):
             return
         # A long row moves the input pointer along, so that its stretches share their code.
         self.add_products(accumulator, constant, ())
-        for window, run in itertools.groupby(products, lambda p: (p[1].input or 0) // _WINDOW):
+        width = self.window // self.input_bytes
+        for window, group in itertools.groupby(products, lambda p: (p[1].input or 0) // width):
+            run = list(group)
+            unbroken = (run[-1][1].input or 0) - (first := run[0][1].input or 0) == len(run) - 1
+            streams = unbroken and self.can_stream(first, len(run))
+            start = first if streams else window * width
             with self.block():
-                if distance := self.input_offset(window * _WINDOW):
+                if distance := self.input_offset(start):
                     self.move_input_pointer(distance)
-                self._cursor = window * _WINDOW
-                self.add_products(accumulator, None, list(run))
+                self._cursor = start + streams * len(run)
+                if streams:
+                    self.stream_products(accumulator, [coefficient for coefficient, _ in run])
+                else:
+                    self.add_products(accumulator, None, run)
+
+    def can_stream(self, first: int, count: int) -> bool:
+        return False
+
+    def stream_products(self, accumulator: Accumulator, coefficients: list[int]) -> None:
+        """Add the products with the next inputs, and leave the input pointer after them."""
+        raise NotImplementedError
 
     def child(
         self, accumulator: Accumulator, height: int, child: Shifted, word: Word | None

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import ClassVar, TypeVar
 
 from codegen.kernels.blocks import Block, Outline
-from codegen.kernels.emitter import Accumulator, Emitter, Listing, Unsupported
+from codegen.kernels.emitter import LONG_ROW, Accumulator, Emitter, Listing, Unsupported
 from codegen.ops.basis import Step
 from codegen.program import Program
 from codegen.tree import Axis, Shifted, Tree, Word
@@ -63,6 +63,9 @@ class RegisterEmitter(Emitter):
     def listings(cls, program: Program, tree: Tree, name: str, flat: bool) -> Iterator[Listing]:
         levels = 1 + max(row.sum.height for row in tree.rows)
         plans = dict.fromkeys(Plan(flat, min(count, levels), n) for count, n in cls.plans)
+        if not tree.axes and len(program.inputs) > LONG_ROW:
+            # No word stays in a register, so all are better used for loading many at once.
+            plans = dict.fromkeys(sorted(plans, key=lambda plan: -plan.temporaries))
         uses = None
         for plan in plans:
             try:

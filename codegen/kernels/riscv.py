@@ -17,6 +17,7 @@ _SAVED = [f"s{number}" for number in range(12)]
 
 class RiscV(SplitSums):
     budget = 560
+    window = 128
     plans: ClassVar = [(2, 3), (3, 3), (4, 3)]
     input_pointer = "a0"
     stack_load = "lw {}, {}(sp)"
@@ -159,6 +160,8 @@ class RiscV(SplitSums):
         self.emit(f"sgtz {register}, {register}")
 
     def write_output(self, value: str, index: int, spare: str) -> None:
+        if index * self.output_bytes > _OFFSET_REACH:
+            raise Unsupported
         store = "sh" if self.output_bytes == 2 else "sw"
         self.emit(f"{store} {value}, {index * self.output_bytes}(a1)")
 

@@ -41,6 +41,8 @@ class Estimate:
 
 class CortexM0(Arm, SplitSums):
     budget = 520
+    window = 128
+    word_storage = 32
     plans: ClassVar = [(2, 4), (2, 3), (2, 2), (2, 5), (3, 2), (3, 3), (4, 2)]
 
     def registers(self) -> list[str]:

@@ -1,11 +1,11 @@
 """The kernels for the Cortex-M3, and for the Cortex-M4 with its 16-bit multipliers."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import ClassVar
 
 from codegen.integers import bits_for
-from codegen.kernels.arm import OUTPUT_SLOT, Arm
+from codegen.kernels.arm import OUTPUT_SLOT, Arm, in_order
 from codegen.kernels.emitter import Accumulator
 from codegen.kernels.registers import Value, View, wrapped
 from codegen.ops.basis import Step
@@ -16,7 +16,20 @@ _ADR_REACH = 1000  # lines of four bytes
 
 class CortexM3(Arm):
     budget = 300
-    plans: ClassVar = [(2, 3), (2, 2), (2, 4), (2, 6), (3, 2), (3, 3), (4, 2), (4, 3)]
+    window = 256
+    word_storage = 32
+    plans: ClassVar = [
+        (2, 3),
+        (2, 2),
+        (2, 4),
+        (2, 6),
+        (3, 2),
+        (3, 3),
+        (4, 2),
+        (4, 3),
+        (1, 8),
+        (1, 10),
+    ]
 
     def registers(self) -> list[str]:
         low = [f"r{number}" for number in range(1, 8)]
@@ -105,6 +118,23 @@ class CortexM3(Arm):
             for register, (_, word) in loaded:
                 self.multiply_add(accumulator, register, self.fetch(word, idle[-1]))
 
+    def can_stream(self, first: int, count: int) -> bool:
+        return self.input_bytes == 4 and not self.input_shift
+
+    def stream_products(self, accumulator: Accumulator, coefficients: list[int]) -> None:
+        for factor, word in self._streamed(accumulator, coefficients):
+            self.multiply_add(accumulator, factor, word)
+
+    def _streamed(self, accumulator: Accumulator, values: list[int]) -> Iterator[tuple[str, str]]:
+        """The registers that hold each of these and the input that goes with it."""
+        idle = self.scratch(accumulator, at_least=2)
+        most = len(idle) // 2
+        for _, chunk in self.chunks(values, most, None):
+            factors, words = idle[: len(chunk)], in_order(idle[most : most + len(chunk)])
+            self.load_table(dict(zip(in_order(factors), chunk, strict=True)))
+            self.emit(f"ldm r0!, {{{', '.join(words)}}}")
+            yield from zip(in_order(factors), words, strict=True)
+
     def child(
         self, accumulator: Accumulator, height: int, child: Shifted, word: Word | None
     ) -> None:
@@ -129,7 +159,7 @@ class CortexM3(Arm):
     def store_output(
         self, index: int, accumulator: Accumulator, row: Shifted, low: int, high: int
     ) -> None:
-        if low != -high - 1 or low.bit_count() != 1:
+        if low not in (0, -high - 1) or (high + 1).bit_count() != 1:
             super().store_output(index, accumulator, row, low, high)
             return
         own_shift = 0 if self.wide else row.shift
@@ -137,7 +167,8 @@ class CortexM3(Arm):
             accumulator, dataclasses.replace(row, shift=row.shift - own_shift)
         )
         shift = f", asr #{own_shift}" if own_shift else ""
-        self.emit(f"ssat {value}, #{bits_for(high)}, {value}{shift}")
+        operation, bits = ("ssat", bits_for(high)) if low else ("usat", high.bit_length())
+        self.emit(f"{operation} {value}, #{bits}, {value}{shift}")
         self.write_output(value, index, spare)
 
     def write_output(self, value: str, index: int, spare: str) -> None:
@@ -159,11 +190,30 @@ class CortexM3(Arm):
 
 class CortexM4(CortexM3):
     budget = 260
+    word_storage = 16
+
+    @property
+    def _packs(self) -> bool:
+        return not self.wide and bits_for(max(self.extent.coefficient, self.extent.inner)) <= 16
+
+    def can_stream(self, first: int, count: int) -> bool:
+        if self.input_bytes == 4:
+            return super().can_stream(first, count)
+        whole_pairs = self.program.interface.aligned and first % 2 == count % 2 == 0
+        return self._packs and whole_pairs and not self.input_shift
+
+    def stream_products(self, accumulator: Accumulator, coefficients: list[int]) -> None:
+        if self.input_bytes == 4:
+            super().stream_products(accumulator, coefficients)
+            return
+        pairs = [_packed(coefficients[n : n + 2]) for n in range(0, len(coefficients), 2)]
+        for factor, word in self._streamed(accumulator, pairs):
+            self.emit(f"smlad {accumulator[0]}, {factor}, {word}, {accumulator[0]}")
 
     def add_products(
         self, accumulator: Accumulator, constant: int | None, products: Sequence[Product]
     ) -> None:
-        if self.wide or bits_for(max(self.extent.coefficient, self.extent.inner)) > 16:
+        if not self._packs:
             super().add_products(accumulator, constant, products)
             return
         # Coefficients go two to a word, and neighbouring words multiply them in one instruction.
@@ -173,10 +223,7 @@ class CortexM4(CortexM3):
         idle = self.scratch(accumulator, at_least=1 + away)
         for first, chunk in self.chunks(pairs, len(idle) - away, constant):
             loaded = list(zip(idle, chunk, strict=False))
-            packed = {
-                register: wrapped(sum((c & 0xFFFF) << 16 * n for n, (c, _) in enumerate(pair)))
-                for register, pair in loaded
-            }
+            packed = {register: _packed([c for c, _ in pair]) for register, pair in loaded}
             self.load_table(self.start(accumulator, first) | packed)
             for register, pair in loaded:
                 for half, value in zip("bt", self._operands(pair), strict=False):
@@ -206,3 +253,7 @@ class CortexM4(CortexM3):
 
     def make_view(self, target: str, sources: list[str]) -> None:
         self.emit(f"pkhbt {target}, {sources[0]}, {sources[1]}, lsl #16")
+
+
+def _packed(coefficients: list[int]) -> int:
+    return wrapped(sum((c & 0xFFFF) << 16 * half for half, c in enumerate(coefficients)))

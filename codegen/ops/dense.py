@@ -37,7 +37,7 @@ class Dense:
         total = np.tile(self.bias, (words.shape[1], 1))
         for start in range(0, len(words), self.group):
             part = slice(start, start + self.group)
-            total += (words[part].T @ self.weights[:, part].T) >> self.shift
+            total += _exact_product(words[part].T, self.weights[:, part].T) >> self.shift
         return total
 
     @functools.cached_property
@@ -66,6 +66,16 @@ class Dense:
         error += np.abs(whole_bias - bias - dropped) + dropped
         rounding = whole_bias.astype(np.int64) + half(final_shifts)
         return Dense(word_bits, whole.astype(np.int64), rounding, group), error
+
+
+def _exact_product(words: Ints, weights: Ints) -> Ints:
+    """numpy multiplies large matrices far faster in float64, which is exact below 2^53."""
+    if weights.size < 512 or np.abs(weights).sum(axis=0).max() >= 2**37:
+        return words @ weights
+    high, low = (
+        part.astype(float) @ weights.astype(float) for part in (words >> 16, words & 0xFFFF)
+    )
+    return (high.astype(np.int64) << 16) + low.astype(np.int64)
 
 
 def split_shift(group: int, inputs: int) -> int:

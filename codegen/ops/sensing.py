@@ -1,6 +1,7 @@
 """From raw sensor counts to the inputs of a step, with the state that this needs."""
 
 import operator
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from codegen.integers import Ints, half
 
 SMOOTHING_SHIFT = 31
+State = tuple[int, int]  # the last mix, and the total or the filter's value
 
 
 @dataclass(frozen=True)
@@ -24,21 +26,19 @@ class Channel:
     word_limits: tuple[int, int]
     ignored_bits: int  # the low bits of the input that the step does not read
 
-    def reference(self, readings: list[list[int]]) -> list[int]:
-        inputs = []
-        last = kept = 0
-        for step, reading in enumerate(readings):
-            value = mix = sum(map(operator.mul, self.weights, reading))
-            if self.op == "change":
-                value, last = (mix - last if step else 0), mix
-            if self.op == "sum":
-                value = kept = _clamp(kept + mix, *self.total_limits)
-            if self.gain:
-                move = ((value - kept) * self.gain + half(SMOOTHING_SHIFT)) >> SMOOTHING_SHIFT
-                value = kept = kept + move if step else value
-            word = _clamp((value + self.bias) >> self.shift, *self.word_limits)
-            inputs.append(word << self.ignored_bits)
-        return inputs
+    def advance(self, reading: list[int], state: State | None) -> tuple[int, State]:
+        """One step. The state is None after a reset."""
+        last, kept = state or (0, 0)
+        value = mix = sum(map(operator.mul, self.weights, reading))
+        if self.op == "change":
+            value = mix - last if state else 0
+        if self.op == "sum":
+            value = kept = _clamp(kept + mix, *self.total_limits)
+        if self.gain:
+            move = ((value - kept) * self.gain + half(SMOOTHING_SHIFT)) >> SMOOTHING_SHIFT
+            value = kept = kept + move if state else value
+        word = _clamp((value + self.bias) >> self.shift, *self.word_limits)
+        return word << self.ignored_bits, (mix, kept)
 
 
 @dataclass(frozen=True)
@@ -48,9 +48,22 @@ class Sensing:
     count_limits: tuple[tuple[int, int], ...]
     channels: tuple[Channel, ...]
 
+    def fresh_run(self) -> Callable[[Sequence[int]], list[int]]:
+        """A function from each step's counts to its inputs."""
+        states: list[State | None] = [None] * len(self.channels)
+
+        def advance(counts: Sequence[int]) -> list[int]:
+            reading = [_clamp(n, *ends) for n, ends in zip(counts, self.count_limits, strict=True)]
+            inputs = []
+            for index, channel in enumerate(self.channels):
+                value, states[index] = channel.advance(reading, states[index])
+                inputs.append(value)
+            return inputs
+
+        return advance
+
     def reference(self, counts: Ints) -> Ints:
-        readings = np.clip(counts, *np.array(self.count_limits).T).tolist()
-        return np.array([each.reference(readings) for each in self.channels], dtype=np.int64).T
+        return np.array(list(map(self.fresh_run(), counts.tolist())), dtype=np.int64)
 
 
 def _clamp(value: int, low: int, high: int) -> int:

@@ -1,67 +1,22 @@
 """The kinds of model: their parameters and their value in floating point."""
 
-import itertools
-import reprlib
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import numpy as np
 from numpy.polynomial.chebyshev import chebvander
-from numpy.typing import NDArray
-from pydantic import PlainValidator, with_config
+from pydantic import BeforeValidator, Field, with_config
 
 from controllers.errors import BadInput
-from controllers.policies.signals import LARGEST_VALUE, Input
-from controllers.validation import NO_OTHER_KEYS
+from controllers.policies.arrays import Array
+from controllers.policies.signals import Floats, Input, normalise
+from controllers.validation import NO_OTHER_KEYS, Number, any_case
 
-Floats = NDArray[np.floating[Any]]
-
-MAX_PARAMETERS = 2**17
-MAX_CHEBYSHEV_INPUTS = 24
 MAX_DEGREE = 64
+MAX_LAYERS = 16
+MAX_UNITS = 1024
 _VALUES_AT_ONCE = 2**20
-
-
-def _read_array(nested: Any) -> Floats:
-    """Stricter than numpy, which would take true or "1.5" for a number."""
-    shape: list[int] = []
-    level = [nested]
-    while isinstance(level[0], list):
-        length = len(level[0])
-        for position, row in enumerate(level):
-            if not isinstance(row, list) or len(row) != length:
-                raise BadInput(
-                    f"the array is ragged: {_index(position, shape)} is not a list of {length}, "
-                    f"as {_index(0, shape)} is"
-                )
-        if length == 0:
-            raise BadInput("the array is empty")
-        shape.append(length)
-        if len(shape) > MAX_CHEBYSHEV_INPUTS + 1:
-            raise BadInput(f"the array is nested more than {MAX_CHEBYSHEV_INPUTS + 1} deep")
-        if len(level) * length > MAX_PARAMETERS:
-            raise BadInput(f"the array holds more than the limit of {MAX_PARAMETERS:,} numbers")
-        level = list(itertools.chain.from_iterable(level))
-    for position, value in enumerate(level):
-        if isinstance(value, list):
-            raise BadInput(f"the array is ragged: {_index(position, shape)} is a list")
-        if type(value) not in (int, float) or not abs(value) <= LARGEST_VALUE:
-            shown = "NaN" if value != value else reprlib.repr(value)
-            raise BadInput(
-                f"entry {_index(position, shape)} is {shown}; "
-                f"it must be a finite number, at most {LARGEST_VALUE:g} in size"
-            )
-    array = np.array(level, dtype=float).reshape(shape)
-    array.flags.writeable = False
-    return array
-
-
-def _index(position: int, shape: list[int]) -> str:
-    return "".join(f"[{i}]" for i in np.unravel_index(position, shape)) if shape else "it"
-
-
-Array = Annotated[Floats, PlainValidator(_read_array)]
 
 
 @with_config(NO_OTHER_KEYS)
@@ -101,8 +56,7 @@ class Chebyshev:
             raise BadInput(f"a degree of {max(shape[1:]) - 1} is over the limit of {MAX_DEGREE}")
 
     def evaluate(self, values: Floats, inputs: Sequence[Input]) -> Floats:
-        low, span = np.array([(signal.low, signal.span) for signal in inputs]).T
-        mapped = 2 * (values - low) / span - 1
+        mapped = normalise(values, inputs)
         lengths = self.coefficients.shape[1:]
         result = np.empty((len(values), len(self.coefficients)))
         batch = max(1, _VALUES_AT_ONCE * lengths[-1] // self.coefficients.size)
@@ -114,3 +68,86 @@ class Chebyshev:
                 total = np.einsum("...kb,kb->...b", total, bases.pop())
             result[start : start + batch] = total.T
         return result
+
+
+@with_config(NO_OTHER_KEYS)
+@dataclass(frozen=True, eq=False)
+class Layer:
+    """activation(weights @ x + bias, held within plus or minus `clip`)"""
+
+    weights: Array
+    bias: Array | None = None
+    clip: Annotated[Number, Field(gt=0)] | None = None
+    activation: Annotated[Literal["none", "relu", "tanh"], BeforeValidator(any_case)] = "none"
+
+    @property
+    def offsets(self) -> Floats:
+        return np.zeros(len(self.weights)) if self.bias is None else self.bias
+
+    def activate(self, sums: Floats) -> Floats:
+        if self.clip is not None:
+            sums = np.clip(sums, -self.clip, self.clip)
+        if self.activation == "tanh":
+            return np.tanh(sums)
+        return np.maximum(sums, 0) if self.activation == "relu" else sums
+
+    def __call__(self, values: Floats) -> Floats:
+        return self.activate(values @ self.weights.T + self.offsets)
+
+
+@with_config(NO_OTHER_KEYS)
+@dataclass(frozen=True, eq=False)
+class Mlp:
+    kind: Literal["mlp"]
+    layers: Annotated[tuple[Layer, ...], Field(min_length=1, max_length=MAX_LAYERS)]
+
+    def check_shape(self, inputs: int, rows: int) -> None:
+        width = inputs
+        for index, layer in enumerate(self.layers):
+            place, shape = f"model.layers[{index}]", layer.weights.shape
+            if shape[1:] != (width,):
+                raise BadInput(f"{place}.weights has shape {shape}, but needs {width} columns")
+            width = shape[0]
+            if layer.offsets.shape != (width,):
+                raise BadInput(f"{place}.bias has shape {layer.offsets.shape}, not {(width,)}")
+            if width > MAX_UNITS:
+                raise BadInput(f"{place} has {width} units; the limit is {MAX_UNITS}")
+        if width != rows:
+            raise BadInput(f"the last layer has {width} units, for {rows} outputs or actions")
+
+    def evaluate(self, values: Floats, inputs: Sequence[Input]) -> Floats:
+        for layer in self.layers:
+            values = layer(values)
+        return values
+
+
+@with_config(NO_OTHER_KEYS)
+@dataclass(frozen=True, eq=False)
+class Table:
+    """An input's bin is the number of its edges that are at or below it."""
+
+    kind: Literal["table"]
+    edges: tuple[Array, ...]
+    values: Array
+
+    def check_shape(self, inputs: int, rows: int) -> None:
+        if len(self.edges) != inputs:
+            raise BadInput(f"model.edges has {len(self.edges)} lists, for {inputs} inputs")
+        for index, edges in enumerate(self.edges):
+            if edges.ndim != 1 or (np.diff(edges) <= 0).any():
+                raise BadInput(f"model.edges[{index}] must be a list of rising numbers")
+        needed = (rows, *(len(edges) + 1 for edges in self.edges))
+        if self.values.shape != needed:
+            raise BadInput(f"model.values has shape {self.values.shape}, but needs {needed}")
+
+    def evaluate(self, values: Floats, inputs: Sequence[Input]) -> Floats:
+        return np.moveaxis(self.values, 0, -1)[bins_of(values, self.edges)]
+
+
+def bins_of(values: Floats, edges: Sequence[Floats]) -> tuple[np.ndarray, ...]:
+    return tuple(
+        np.searchsorted(e, column, "right") for e, column in zip(edges, values.T, strict=True)
+    )
+
+
+Model = Linear | Chebyshev | Mlp | Table

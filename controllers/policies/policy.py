@@ -3,23 +3,22 @@
 import dataclasses
 import json
 import os
-import reprlib
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from pydantic import Field, TypeAdapter, with_config
+from pydantic import BeforeValidator, Field, TypeAdapter, with_config
 
 from controllers.errors import BadInput
-from controllers.files import read_json, write_together
-from controllers.policies.models import Chebyshev, Floats, Linear
-from controllers.policies.sensing import inputs_from_counts
-from controllers.policies.signals import Input, Output, Sensor, Source
-from controllers.validation import NO_OTHER_KEYS, Name, Number, Text, validate
+from controllers.files import read_json, write_file
+from controllers.policies.models import Layer, Model, Table
+from controllers.policies.sensing import Sensing
+from controllers.policies.signals import Floats, Input, Output, Sensor, Source, ends
+from controllers.validation import NO_OTHER_KEYS, Name, Number, Text, any_case, validate, versioned
 
 FORMAT = 1
 MAX_INPUTS = 1024
@@ -30,10 +29,15 @@ _BUNDLED = Path(__file__).parent / "bundled"
 Inputs = Sequence[Input | Mapping[str, Any]]
 
 
+def _kind_in_any_case(model: Any) -> Any:
+    has_kind = isinstance(model, dict) and "kind" in model
+    return model | {"kind": any_case(model["kind"])} if has_kind else model
+
+
 @with_config(NO_OTHER_KEYS)
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Policy:
-    """Build one with `Policy.linear` or `Policy.chebyshev`, or read one with `load`."""
+    """Build one with `Policy.linear`, `.chebyshev`, `.mlp` or `.table`, or read one with `load`."""
 
     name: Name
     task: Name | None = None
@@ -43,7 +47,7 @@ class Policy:
     inputs: Annotated[tuple[Input, ...], Field(max_length=MAX_INPUTS)]
     outputs: Annotated[tuple[Output, ...], Field(max_length=MAX_ROWS)] = ()
     actions: Annotated[tuple[Name, ...], Field(max_length=MAX_ROWS)] = ()
-    model: Annotated[Linear | Chebyshev, Field(discriminator="kind")]
+    model: Annotated[Model, Field(discriminator="kind"), BeforeValidator(_kind_in_any_case)]
 
     def __post_init__(self) -> None:
         if not self.inputs:
@@ -58,6 +62,8 @@ class Policy:
                 if count > 1:
                     raise BadInput(f"{key}: the name {name!r} is used {count} times")
         self.model.check_shape(len(self.inputs), len(self.outputs or self.actions))
+        if isinstance(self.model, Table) and self.outputs:
+            raise BadInput("a table chooses among 'actions', and has no 'outputs'")
         self._check_sources()
 
     def _check_sources(self) -> None:
@@ -87,36 +93,37 @@ class Policy:
         return _build({"kind": "chebyshev", "coefficients": coefficients}, inputs, keys)
 
     @staticmethod
+    def mlp(layers: Sequence[Mapping[str, Any]], *, inputs: Inputs, **keys: Any) -> "Policy":
+        """Each layer has `weights` [unit][input], and optionally `bias`, `clip`, `activation`."""
+        return _build({"kind": "mlp", "layers": layers}, inputs, keys)
+
+    @staticmethod
+    def table(
+        edges: Sequence[ArrayLike], values: ArrayLike, *, inputs: Inputs, **keys: Any
+    ) -> "Policy":
+        """`edges` part each input's bins. `values` is [action][bin 1]...[bin n]."""
+        return _build({"kind": "table", "edges": edges, "values": values}, inputs, keys)
+
+    @staticmethod
     def from_document(document: Any) -> "Policy":
         """From the parsed JSON of a policy file."""
-        if not isinstance(document, dict):
-            raise BadInput("a policy file holds one JSON object")
-        if "format" not in document:
-            raise BadInput(f'the key "format" is missing; a policy file has "format": {FORMAT}')
-        version = document["format"]
-        if type(version) in (int, float) and version > FORMAT:
-            raise BadInput(
-                f"format {version} is newer than this release reads (format {FORMAT}); "
-                "upgrade export-policy"
-            )
-        if version != FORMAT or isinstance(version, bool):
-            raise BadInput(f"format: must be the number {FORMAT}, not {reprlib.repr(version)}")
-        keys = {key: value for key, value in document.items() if key != "format"}
-        return validate(_SCHEMA, keys, (Policy, Input, Sensor, Source, Linear, Chebyshev))
+        keys = versioned(document, "a policy file", FORMAT)
+        return validate(_SCHEMA, keys, (Policy, Input, Sensor, Source, *get_args(Model), Layer))
 
     def to_document(self) -> dict[str, Any]:
         return {"format": FORMAT, **_plain(self)}
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        target = Path(path)
+    def to_text(self) -> str:
         lines = [f' "{key}": {_compact(value)}' for key, value in self.to_document().items()]
-        write_together(target.parent, {target.name: "{\n" + ",\n".join(lines) + "\n}\n"})
+        return "{\n" + ",\n".join(lines) + "\n}\n"
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        write_file(Path(path), self.to_text())
 
     def scores(self, observations: ArrayLike) -> Floats:
         """The model's values, [..., output or action], before the output's clamp or argmax."""
         values = _numbers(observations, len(self.inputs), "input")
-        low, high = np.array([(signal.low, signal.high) for signal in self.inputs]).T
-        flat = np.clip(values, low, high).reshape(-1, len(self.inputs))
+        flat = np.clip(values, *ends(self.inputs)).reshape(-1, len(self.inputs))
         scores = self.model.evaluate(flat, self.inputs)
         return scores.reshape(*values.shape[:-1], scores.shape[-1])
 
@@ -125,8 +132,7 @@ class Policy:
         scores = self.scores(observations)
         if self.actions:
             return np.asarray(scores.argmax(axis=-1))
-        low, high = np.array([(signal.low, signal.high) for signal in self.outputs]).T
-        return np.asarray(np.clip(scores, low, high))
+        return np.clip(scores, *ends(self.outputs))
 
     def observe(self, counts: ArrayLike) -> Floats:
         """The observations, [step, input], that a run of raw counts, [step, sensor], gives."""
@@ -135,7 +141,7 @@ class Policy:
         readings = _numbers(counts, len(self.sensors), "sensor")
         if readings.ndim != 2:
             raise BadInput(f"counts must be [step, sensor], not of shape {readings.shape}")
-        return inputs_from_counts(readings, self.sensors, self.inputs)
+        return Sensing(self.sensors, self.inputs, runs=1).whole_run(readings)
 
 
 _SCHEMA = TypeAdapter(Policy)

@@ -1,12 +1,17 @@
 """What goes into a policy and what comes out, in physical units."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import with_config
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BeforeValidator, with_config
 
 from controllers.errors import BadInput
-from controllers.validation import NO_OTHER_KEYS, Name, Number, Text
+from controllers.validation import NO_OTHER_KEYS, Name, Number, Text, any_case
+
+Floats = NDArray[Any]  # of floating-point numbers
 
 LARGEST_VALUE = 1e30  # so that every range also holds in the C wrapper's float32
 
@@ -41,7 +46,7 @@ class Signal:
 class Source:
     """How an input is made from a weighted sum of sensors."""
 
-    op: Literal["value", "change", "sum"]
+    op: Annotated[Literal["value", "change", "sum"], BeforeValidator(any_case)]
     mix: dict[Name, Number]
     smoothing: Number | None = None
 
@@ -86,3 +91,14 @@ class Sensor(Signal):
         """Readings are held to the whole counts nearest to the ends of the range."""
         low, high = round(self.low / self.resolution), round(self.high / self.resolution)
         return low, min(high, 2**31 - 1)
+
+
+def ends(signals: Sequence[Signal]) -> tuple[Floats, Floats]:
+    """The low and the high end of each range."""
+    return np.array([each.low for each in signals]), np.array([each.high for each in signals])
+
+
+def normalise(values: Floats, signals: Sequence[Signal]) -> Floats:
+    """[..., signal], from each range to [-1, 1]."""
+    low, high = ends(signals)
+    return np.clip(2 * (values - low) / (high - low) - 1, -1, 1)

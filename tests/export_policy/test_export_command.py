@@ -90,7 +90,7 @@ def test_a_bad_file_names_its_cause_and_writes_nothing(cause, command, file, tmp
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
-        (["--tolerance", "1e-13"], "The best that can be proven"),
+        (["--tolerance", "1e-13"], "The best that this policy can meet"),
         (["--tolerance", "nan"], "above 0 and below 1"),
         (["--mcu", "z80"], "cortex-m0"),
         (["--formats-from", "nowhere.json"], "cannot read"),

@@ -1,0 +1,178 @@
+"""A network in integers for a given layout of each layer, with its proven error."""
+
+import dataclasses
+import functools
+import itertools
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from codegen.design.goals import goal_for
+from codegen.design.layout import Layout
+from codegen.design.linear import AlignedLinear
+from codegen.design.result import Design, as_bounds
+from codegen.design.words import words_for
+from codegen.integers import Ints, bits_for, half, limits, shifted_magnitude
+from codegen.interface import Interface
+from codegen.ops.dense import Dense
+from codegen.ops.network import Hidden, Network
+from codegen.ops.readout import Saturate
+from codegen.ops.tanh import Tanh
+from codegen.program import Program
+from controllers.policies import Floats, Layer, Mlp, Policy, ends
+
+_RANGE_WORK = 2**28  # boxes times weights
+_MOST_BOXES = 2**15
+_FLOAT_ERROR = 2.0**-42
+
+
+class NetworkBuilder:
+    def __init__(
+        self, policy: Policy, model: Mlp, tolerance: float, pinned: Interface | None
+    ) -> None:
+        self.policy, self.tolerance = policy, tolerance
+        self.layers = _in_standard_form(policy, model, pinned)
+        self.sizes = _largest_values(self.layers)
+        self._goal = functools.cache(
+            lambda sizes: goal_for(policy, np.array(sizes), tolerance, pinned)
+        )
+        self.spans = self._goal(tuple(self.sizes[-1])).spans
+        self.words = functools.cache(functools.partial(words_for, policy, pinned))
+
+    def build(self, layouts: Sequence[Layout]) -> Design | None:
+        """None if anything could overflow."""
+        words = self.words(layouts[0].word_bits)
+        sensed = words.fine_sensing() if self.policy.sensors else (None, words.errors)
+        if sensed is None:
+            return None
+        # What each word is worth, and how far that can be from the true value: [step or update, k]
+        slopes, intercepts = (
+            np.array([float(getattr(each.to_normalised, key)) for each in words.alignments])
+            for key in ("slope", "intercept")
+        )
+        errors, hidden = np.array([words.errors, sensed[1]]), []
+        for index, (layer, layout) in enumerate(zip(self.layers, layouts, strict=True)):
+            weights, bias = layer.weights * slopes, layer.offsets + layer.weights @ intercepts
+            aligned = AlignedLinear(weights, bias, layout.word_bits)
+            finest = aligned.finest_units(layout)
+            errors = errors @ np.abs(layer.weights).T + finest * layout.largest_sum * _FLOAT_ERROR
+            # A sum that is shifted, but not yet clamped, must fit 32 bits too.
+            any_sum = np.abs(weights).sum(axis=1) * 2.0 ** (layout.word_bits - 1) + np.abs(bias)
+            if index + 1 == len(layouts):
+                break
+            following = layouts[index + 1].word_bits
+            tanh = Tanh.for_words(following) if layer.activation == "tanh" else None
+            sizes = np.maximum(self.sizes[index], 1.01 * any_sum * 2.0 ** (following - 32))
+            steps, saturate = _hidden_formats(layer, sizes, finest, following, tanh)
+            units = steps / 2.0**saturate.shifts
+            dense, rounding = aligned.round(layout, units, saturate.shifts)
+            if (units < finest).any() or not _fits(dense, layout, saturate.shifts):
+                return None
+            hidden.append(Hidden(dense, layout.accumulator_bits, saturate, tanh))
+            # No activation is steeper than 1. A clip's limit is rounded down by up to a step.
+            errors += rounding + half(saturate.shifts) * units + steps * (layer.clip is not None)
+            errors += tanh.error if tanh else 0.0
+            slopes = np.full(len(steps), 2.0 ** (1 - following)) if tanh else steps
+            intercepts = np.zeros(len(steps))
+
+        goal = self._goal(tuple(2.0 ** np.frexp(any_sum)[1]))
+        for coarser in (0, 1):
+            scaled = goal.scale(finest, np.full(len(finest), coarser), layout.accumulator_bits)
+            if (scaled.units < finest).any():
+                return None
+            dense, rounding = aligned.round(layout, scaled.units, scaled.readout.shifts)
+            if _fits(dense, layout, scaled.readout.shifts):
+                interface = Interface(words.input_bits, words.formats, goal.bits, goal.formats)
+                program = Program(
+                    *(interface, layouts[0].word_bits, layout.accumulator_bits, words.maps),
+                    *(Network(tuple(hidden), dense), scaled.readout, sensed[0]),
+                )
+                step, update = (as_bounds(goal.error(scaled, each + rounding)) for each in errors)
+                return Design(program, self.tolerance, scaled.units, step, update)
+        return None
+
+
+def _fits(dense: Dense, layout: Layout, shifts: Ints) -> bool:
+    extent = dense.extent
+    return (
+        bits_for(extent.coefficient) <= layout.factor_bits
+        and bits_for(extent.accumulator) <= layout.accumulator_bits
+        and bits_for(shifted_magnitude(extent.rows, shifts).max()) <= 32
+    )
+
+
+def _hidden_formats(
+    layer: Layer, sizes: Floats, finest: Floats, word_bits: int, tanh: Tanh | None
+) -> tuple[Floats, Saturate]:
+    """What a step of each unit's result is worth. All units share one shift and one pair of limits,
+    so that they can share their code."""
+    top = limits(word_bits)[1]
+    if tanh:
+        steps, top = np.full(len(sizes), 2.0**-tanh.fraction_bits), tanh.reach
+    elif layer.clip is not None:
+        steps = np.full(len(sizes), layer.clip / top)
+    else:
+        steps = np.maximum(sizes, 1e-100) / top
+    if layer.clip is not None:
+        top = min(top, math.floor(layer.clip / steps[0] * (1 + 1e-12)))
+    room = np.log2(steps / np.maximum(finest * 1.001, steps / 2**31))
+    if tanh or layer.clip is not None:
+        shift = max(math.floor(room.min()), 0)
+    else:
+        # A unit's scale is free, so one that needs more headroom takes a coarser step.
+        shift = max(math.floor(np.quantile(room, 0.3)), 0)
+        steps = np.maximum(steps, finest * 1.001 * 2**shift)
+    # One below -top lets a single instruction saturate, and tanh has its value for that too.
+    low = 0 if layer.activation == "relu" else -top - ((top + 1).bit_count() == 1)
+    return steps, Saturate(*(np.full(len(sizes), value) for value in (shift, low, top)))
+
+
+def _in_standard_form(policy: Policy, model: Mlp, pinned: Interface | None) -> list[Layer]:
+    """On normalised inputs, and ending in a plain layer that gives the rows of the goal."""
+    layers = list(model.layers)
+    if layers[-1].clip is not None or layers[-1].activation != "none":
+        layers.append(Layer(np.eye(len(layers[-1].weights))))
+    first, (low, high) = layers[0], ends(policy.inputs)
+    bias = first.offsets + first.weights @ ((low + high) / 2)
+    layers[0] = dataclasses.replace(first, weights=first.weights * (high - low) / 2, bias=bias)
+    weights, bias = layers[-1].weights, layers[-1].offsets
+    if policy.actions:
+        layers[-1] = Layer(weights[1:] - weights[0], bias[1:] - bias[0])
+    else:
+        middles = np.mean(ends(policy.outputs), axis=0)
+        layers[-1] = Layer(
+            weights, bias - ([f.offset for f in pinned.outputs] if pinned else middles)
+        )
+    return _without_dead_units(layers)
+
+
+def _without_dead_units(layers: list[Layer]) -> list[Layer]:
+    """A ReLU that no input can wake costs nothing."""
+    for index, sizes in enumerate(_largest_values(layers)[:-1]):
+        live = (sizes > 0) | (np.arange(len(sizes)) == sizes.argmax())
+        layer, after = layers[index : index + 2]
+        layers[index] = dataclasses.replace(
+            layer, weights=layer.weights[live], bias=layer.offsets[live]
+        )
+        layers[index + 1] = dataclasses.replace(after, weights=after.weights[:, live])
+    return layers
+
+
+def _largest_values(layers: Sequence[Layer]) -> list[Floats]:
+    """Of each unit, by interval arithmetic on many small boxes, in which little of it is lost."""
+    inputs = layers[0].weights.shape[1]
+    boxes = min(_RANGE_WORK // sum(layer.weights.size for layer in layers), _MOST_BOXES)
+    cuts, influence = np.ones(inputs, dtype=int), np.abs(layers[0].weights).sum(axis=0)
+    while 2 * cuts.prod() <= boxes:
+        cuts[(influence / cuts).argmax()] *= 2
+    middle = np.array(list(itertools.product(*((2 * np.arange(n) + 1) / n - 1 for n in cuts))))
+    radius: Floats = np.broadcast_to(1 / cuts, middle.shape)
+    sizes = []
+    for layer in layers:
+        spread = (radius + _FLOAT_ERROR * (np.abs(middle) + radius)) @ np.abs(layer.weights).T
+        middle = middle @ layer.weights.T + layer.offsets
+        low, high = layer.activate(middle - spread), layer.activate(middle + spread)
+        middle, radius = (low + high) / 2, (high - low) / 2
+        sizes.append(np.maximum(-low, high).max(axis=0) * (1 + 1e-9))
+    return sizes

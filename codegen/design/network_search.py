@@ -1,0 +1,116 @@
+"""The cheapest layout for each layer of a network."""
+
+import dataclasses
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from codegen.design.layout import Layout
+from codegen.design.network import NetworkBuilder
+from codegen.design.result import Design
+from codegen.interface import Interface
+from codegen.worst_error import sampled_errors, worst_errors
+from controllers.policies import Mlp, Policy
+
+# Each with its rough cost a weight, over the cores.
+_LAYOUTS = {
+    **{Layout(bits, 16, 32): 1.0 for bits in (16, 15, 14)},
+    Layout(16, 16, 32, group=32): 1.05,
+    Layout(16, 16, 32, group=16): 1.1,
+    Layout(16, 16, 32, group=8): 1.25,
+    Layout(16, 16, 64): 1.8,
+    Layout(22, 16, 64): 2.0,
+    Layout(20, 18, 64): 2.0,
+    Layout(21, 18, 64): 2.2,
+    Layout(22, 20, 64): 3.0,
+    Layout(24, 24, 64): 3.3,
+    Layout(27, 26, 64): 5.0,
+    Layout(30, 28, 64): 6.0,
+}
+_WIDEST = max(_LAYOUTS, key=_LAYOUTS.__getitem__)
+# A search can miss the very worst input, so what it finds must stay this far inside the tolerance.
+SEARCH_MARGIN = 0.75
+_FOUND_OVER_SAMPLED = 1.2
+
+
+class NetworkSearch:
+    def __init__(
+        self, policy: Policy, model: Mlp, tolerance: float, pinned: Interface | None, proven: bool
+    ) -> None:
+        self.policy, self.proven = policy, proven
+        self.builder = NetworkBuilder(policy, model, tolerance, pinned)
+        self.spans = self.builder.spans
+        self.tolerance, self.depth = tolerance, len(self.builder.layers)
+
+    def _proven_share(self, found: Design) -> float:
+        return float((found.update_bounds / self.spans).max())
+
+    def _searched_share(self, found: Design) -> float:
+        errors = worst_errors(self.policy, found)
+        # Sensors add to the inputs' rounding by the same share in the search as in the proof.
+        sensing = (found.update_bounds / found.bounds).max()
+        return float((errors / self.spans[: len(errors)]).max() * sensing / SEARCH_MARGIN)
+
+    def _estimated_share(self, layouts: Sequence[Layout]) -> float:
+        found = self.builder.build(layouts)
+        if found is None or self.proven:
+            return self._proven_share(found) if found else np.inf
+        errors = sampled_errors(self.policy, found)
+        return float(
+            (errors / self.spans[: len(errors)]).max() * _FOUND_OVER_SAMPLED / SEARCH_MARGIN
+        )
+
+    def best_share(self) -> float:
+        found = self.builder.build([_WIDEST] * self.depth)
+        if found is None:
+            return 1.0
+        return min(
+            self._proven_share(found), np.inf if self.proven else self._searched_share(found)
+        )
+
+    def cheapest(self) -> Design | None:
+        for layouts in self._ever_finer():
+            if self._estimated_share(layouts) > self.tolerance:
+                continue
+            if found := self._accepted(layouts):
+                return found
+        return self._accepted([_WIDEST] * self.depth)
+
+    def _accepted(self, layouts: Sequence[Layout]) -> Design | None:
+        found = self.builder.build(layouts)
+        if found is None or self._proven_share(found) <= self.tolerance:
+            return found
+        if self.proven or self._searched_share(found) > self.tolerance:
+            return None
+        return dataclasses.replace(found, searched=True)
+
+    def _ever_finer(self) -> Iterator[list[Layout]]:
+        """Each step changes the layer that takes the most error away for its cost."""
+        power = 1 if self.proven else 2  # bounds add up; rounding errors add in squares
+        options = []
+        for index, layer in enumerate(self.builder.layers):
+            width, others = layer.weights.shape[1], [_WIDEST] * (self.depth - 1)
+            usable = [each for each in _LAYOUTS if (each.group or 0) < width]
+            errors = [
+                self._estimated_share([*others[:index], each, *others[index:]]) for each in usable
+            ]
+            costs = [_LAYOUTS[each] * layer.weights.size for each in usable]
+            rows = zip(costs, np.power(errors, power), usable, strict=True)
+            options.append(
+                sorted((row for row in rows if row[1] < np.inf), key=lambda row: row[:2])
+            )
+        if not all(options):
+            return
+        chosen = [each[0] for each in options]
+        while True:
+            yield [layout for _, _, layout in chosen]
+            moves = [
+                ((error - option[1]) / (option[0] - cost), index, option)
+                for index, (cost, error, _) in enumerate(chosen)
+                for option in options[index]
+                if option[0] > cost and option[1] < error
+            ]
+            if not moves:
+                return
+            _, index, option = max(moves, key=lambda move: move[0])
+            chosen[index] = option

@@ -1,0 +1,1 @@
+"""Controllers from other tools. No reader here runs code from a file."""

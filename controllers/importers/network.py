@@ -1,0 +1,94 @@
+"""A dense network, put together one operation at a time."""
+
+import dataclasses
+
+import numpy as np
+
+from controllers.errors import BadInput
+from controllers.policies import Floats, Layer, Policy, ends
+from controllers.policies.models import MAX_UNITS
+from controllers.tasks.task import Frame
+
+
+class Network:
+    """Affine steps are merged as they come, so that each layer ends in one nonlinear step."""
+
+    def __init__(self, inputs: int) -> None:
+        if not 0 < inputs <= MAX_UNITS:
+            raise BadInput(f"the network has {inputs} inputs; the limit is {MAX_UNITS}")
+        self.inputs = inputs
+        # A clip of the scaled inputs is the same as a clamp of the inputs.
+        self.input_low, self.input_high = np.full(inputs, -np.inf), np.full(inputs, np.inf)
+        self._layers: list[Layer] = []
+        self._restart(inputs)
+
+    def _restart(self, width: int) -> None:
+        self._weights: Floats = np.eye(width)
+        self._bias: Floats = np.zeros(width)
+        self._only_scaled = True
+
+    @property
+    def width(self) -> int:
+        return len(self._bias)
+
+    def affine(self, weights: Floats, bias: Floats | None) -> None:
+        if weights.shape[1:] != (self.width,) or len(weights) > MAX_UNITS:
+            raise BadInput(
+                f"a layer of shape {weights.shape} follows {self.width} values; "
+                f"layers must fit together, and have at most {MAX_UNITS} units"
+            )
+        self._weights, self._bias = weights @ self._weights, weights @ self._bias
+        self.scale(1.0, 0.0 if bias is None else bias)
+        self._only_scaled = False
+
+    def scale(self, factor: Floats | float, offset: Floats | float) -> None:
+        factor, offset = self._for_each_unit(factor), self._for_each_unit(offset)
+        self._weights, self._bias = factor[:, None] * self._weights, factor * self._bias + offset
+
+    def _for_each_unit(self, values: Floats | float) -> Floats:
+        if np.size(values) not in (1, self.width):
+            raise BadInput(f"{np.size(values)} numbers are applied to {self.width} values")
+        return np.broadcast_to(np.ravel(values), self.width)
+
+    def activate(self, activation: str) -> None:
+        last = self._layers[-1] if self._layers else None
+        unchanged = (
+            self._only_scaled and not self._bias.any() and (self._weights.diagonal() == 1).all()
+        )
+        if last and last.activation == "none" and unchanged:
+            self._layers[-1] = dataclasses.replace(last, activation=activation)  # type: ignore[arg-type]
+        else:
+            self._close(None, activation)
+
+    def clip(self, low: Floats | float, high: Floats | float) -> None:
+        low, high = self._for_each_unit(low), self._for_each_unit(high)
+        if not self._layers and self._only_scaled and self._weights.diagonal().all():
+            first, last = np.sort(
+                (np.array([low, high]) - self._bias) / self._weights.diagonal(), 0
+            )
+            self.input_low = np.maximum(self.input_low, first)
+            self.input_high = np.minimum(self.input_high, last)
+            return
+        if not (np.isfinite([low, high]).all() and (low < high).all()):
+            raise BadInput("a clip inside a network needs two finite limits")
+        middle, reach = (low + high) / 2, (high - low) / 2
+        self.scale(reach.max() / reach, -middle * reach.max() / reach)
+        self._close(float(reach.max()), "none")
+        self.scale(reach / reach.max(), middle)
+
+    def _close(self, clip: float | None, activation: str) -> None:
+        self._layers.append(Layer(self._weights, self._bias, clip, activation))  # type: ignore[arg-type]
+        self._restart(self.width)
+
+    def policy(self, frame: Frame) -> Policy:
+        low, high = ends(frame.inputs)
+        low, high = np.maximum(low, self.input_low), np.minimum(high, self.input_high)
+        inputs = [
+            dataclasses.replace(signal, low=float(first), high=float(last))
+            for signal, first, last in zip(frame.inputs, low, high, strict=True)
+        ]
+        keys = frame.keys | {"inputs": inputs}
+        if not self._layers:
+            return Policy.linear(self._weights, self._bias, **keys)
+        layers = [*self._layers, Layer(self._weights, self._bias)]
+        return Policy.mlp([vars(layer) for layer in layers], **keys)

@@ -1,0 +1,26 @@
+"""What a user can say about a file that does not say it itself."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from controllers.tasks.ranges import Ranges
+
+
+@dataclass(frozen=True, kw_only=True)
+class ImportOptions:
+    task: str | None = None
+    ranges: Ranges | None = None
+    output_ranges: Sequence[tuple[float, float]] | None = None
+    actions: Sequence[str] | None = None
+    period: float | None = None
+    # Stable-Baselines3
+    normalizer: str | None = None
+    preset: str | None = None
+    # Arrays; `variable` also picks an ONNX graph's output
+    variable: str | None = None
+    sign: str | None = None
+    states: Sequence[str] | None = None
+    error: str | None = None
+    rate_filter: float | None = None
+    degrees: Sequence[int] | None = None
+    convention: str | None = None

@@ -1,0 +1,129 @@
+"""The deterministic action of each Stable-Baselines3 algorithm."""
+
+import re
+
+import numpy as np
+
+from controllers.errors import BadInput
+from controllers.importers.network import Network
+from controllers.importers.sb3_zip import Agent
+from controllers.policies import Floats
+
+_FAMILIES = {
+    "stable_baselines3.common.policies": "ppo",
+    "stable_baselines3.ppo.policies": "ppo",
+    "stable_baselines3.a2c.policies": "ppo",
+    "stable_baselines3.sac.policies": "sac",
+    "sb3_contrib.tqc.policies": "sac",
+    "stable_baselines3.td3.policies": "td3",
+    "stable_baselines3.dqn.policies": "dqn",
+    "sb3_contrib.ars.policies": "ars",
+}
+CHEBYSHEV_MODULE = "controllers.training.chebyshev_policy"
+# All that may be in policy_kwargs: each is read here, or has no part in a deterministic action.
+_UNDERSTOOD = """
+    activation_fn net_arch squash_output with_bias clip_mean use_sde log_std_init use_expln full_std
+    ortho_init optimizer_class optimizer_kwargs n_critics n_quantiles share_features_extractor
+    normalize_images features_extractor_class features_extractor_kwargs sde_net_arch device
+"""
+_ACTIVATIONS = {"ReLU": "relu", "Tanh": "tanh"}
+
+
+def is_on_policy(agent: Agent) -> bool:
+    return _FAMILIES.get(agent.module) in ("ppo", "ars") or agent.module == CHEBYSHEV_MODULE
+
+
+def read_actor(agent: Agent, network: Network) -> None:
+    family = _family(agent)
+    activation = _activation(agent, "tanh" if family == "ppo" else "relu")
+
+    def hidden(layers: list[str]) -> None:
+        for name in layers:
+            _dense(agent, name, network)
+            network.activate(activation)
+
+    squashed = family in ("sac", "td3")
+    if family == "ppo":
+        hidden(
+            _layers(agent, "mlp_extractor.shared_net") + _layers(agent, "mlp_extractor.policy_net")
+        )
+        _dense(agent, "action_net", network)
+        squashed = bool(agent.options.get("squash_output"))
+    elif family == "sac":
+        hidden(_layers(agent, "actor.latent_pi"))
+        [head] = _layers(agent, "actor.mu")
+        _dense(agent, head, network)
+        if head != "actor.mu":
+            limit = float(agent.options.get("clip_mean", 2.0))
+            network.clip(-limit, limit)
+    else:
+        prefix = {"td3": "actor.mu", "dqn": "q_net.q_net", "ars": "action_net"}[family]
+        *inner, head = _layers(agent, prefix)
+        hidden(inner)
+        _dense(agent, head, network)
+        if family == "ars":
+            squashed = bool(agent.options.get("squash_output", _is_ars_network(agent, inner)))
+    if squashed and not agent.actions.choices:
+        low, high = agent.actions.low, agent.actions.high
+        network.activate("tanh")
+        network.scale((high - low) / 2, (high + low) / 2)
+
+
+def _is_ars_network(agent: Agent, hidden_layers: list[str]) -> bool:
+    """The linear policy shares its module with the network, but takes no net_arch."""
+    return bool(hidden_layers) or "net_arch" in agent.options
+
+
+def _family(agent: Agent) -> str:
+    if agent.module not in _FAMILIES:
+        raise BadInput(
+            f"its policy class is from {agent.module!r:.100}, which is not supported; "
+            "PPO, A2C, TRPO, SAC, TQC, TD3, DDPG, DQN and ARS are"
+        )
+    for key in agent.options.keys() - set(_UNDERSTOOD.split()):
+        raise BadInput(f"its policy_kwargs has {key!r:.60}, which is not supported")
+    extractor = str(agent.options.get("features_extractor_class", ""))
+    plain = re.search(r"stable_baselines3\.[\w.]+\.(Flatten|Combined)Extractor\b", extractor)
+    if (extractor and not plain) or any("features_extractor." in name for name in agent.weights):
+        raise BadInput(f"its features extractor is not supported: {extractor or 'a CNN':.100}")
+    return _FAMILIES[agent.module]
+
+
+def _activation(agent: Agent, default: str) -> str:
+    if "activation_fn" not in agent.options:
+        return default
+    named = str(agent.options["activation_fn"])
+    found = re.fullmatch(r"<class 'torch\.nn\.modules\.activation\.(\w+)'>", named)
+    if not found or found[1] not in _ACTIVATIONS:
+        raise BadInput(
+            f"its activation, {found[1] if found else named:.100}, is not supported; "
+            f"{' and '.join(_ACTIVATIONS)} are"
+        )
+    return _ACTIVATIONS[found[1]]
+
+
+def _layers(agent: Agent, prefix: str) -> list[str]:
+    pattern = re.compile(rf"({re.escape(prefix)}(?:\.(\d+))?)\.weight")
+    found = [match for name in agent.weights if (match := pattern.fullmatch(name))]
+    return [match[1] for match in sorted(found, key=lambda match: int(match[2] or 0))]
+
+
+def _dense(agent: Agent, name: str, network: Network) -> None:
+    network.affine(agent.weights[f"{name}.weight"], agent.weights.get(f"{name}.bias"))
+
+
+def chebyshev_actor(agent: Agent) -> tuple[Floats, Floats, Floats]:
+    """The coefficients of a ChebyshevPolicy, and the low and high ends of its inputs."""
+    from controllers.training.families import tensor_terms
+
+    if agent.options.get("squash_output"):
+        raise BadInput("a ChebyshevPolicy with squash_output is not a polynomial")
+    terms, low, high = (
+        agent.weights[f"features_extractor.{key}"] for key in ("terms", "low", "high")
+    )
+    weights, degrees = agent.weights["action_net.weight"], terms.astype(int)
+    tensor_terms(degrees.max(axis=0).tolist(), len(weights))  # refuses one that is too large
+    tensor = np.zeros((len(weights), *degrees.max(axis=0) + 1))
+    np.add.at(np.moveaxis(tensor, 0, -1), tuple(degrees.T), weights.T)
+    tensor.reshape(len(weights), -1)[:, 0] += agent.weights["action_net.bias"]
+    return tensor, low, high

@@ -1,0 +1,1 @@
+"""Plants to control, and episodes on them."""

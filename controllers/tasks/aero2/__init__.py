@@ -1,0 +1,1 @@
+"""The Quanser Aero 2 with its yaw locked."""

@@ -1,0 +1,99 @@
+"""gymnasium's CartPole-v1, with the noise and the shaped reward of the CLEAR-Net study."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from controllers.errors import BadInput
+from controllers.policies import Floats, Input
+from controllers.tasks.physics import (
+    ACTION,
+    DONE,
+    FIRST_FREE_ROW,
+    REWARD,
+    Physics,
+    compilable,
+    cosine,
+    sine,
+)
+from controllers.tasks.plant_task import PlantTask
+from controllers.tasks.task import Episodes, Frame, Protocol, Run
+
+X, X_DOT, THETA, THETA_DOT, SHAPING, ROWS = range(FIRST_FREE_ROW, FIRST_FREE_ROW + 6)
+STEPS, SECONDS_A_STEP = 500, 0.02
+TRACK_END, LARGEST_LEAN = 2.4, math.radians(12)
+NOISE_SCALE = np.array([2, 0.5, math.radians(2), math.radians(0.5)])
+_GRAVITY, _FORCE, _POLE_MASS, _TOTAL_MASS, _HALF_LENGTH = 9.8, 10.0, 0.1, 1.1, 0.5
+
+
+@compilable
+def observe(state: Any, noise: Any, readings: Any, lanes: Any) -> None:
+    for k in range(4):
+        for i in lanes:
+            readings[k, i] = state[X + k, i] + noise[k, i]
+
+
+@compilable
+def step(state: Any, signals: Any, lanes: Any) -> None:
+    for i in lanes:
+        x_dot, theta, theta_dot = state[X_DOT, i], state[THETA, i], state[THETA_DOT, i]
+        sin, cos = sine(theta), cosine(theta)
+        moment = _POLE_MASS * _HALF_LENGTH
+        push = (_FORCE * (2 * state[ACTION, i] - 1) + moment * theta_dot**2 * sin) / _TOTAL_MASS
+        inertia = _HALF_LENGTH * (4 / 3 - _POLE_MASS * cos**2 / _TOTAL_MASS)
+        turning = (_GRAVITY * sin - cos * push) / inertia
+        state[X, i] += SECONDS_A_STEP * x_dot
+        state[X_DOT, i] += SECONDS_A_STEP * (push - moment * turning * cos / _TOTAL_MASS)
+        state[THETA, i] += SECONDS_A_STEP * theta_dot
+        state[THETA_DOT, i] += SECONDS_A_STEP * turning
+        off_centre, lean = np.abs(state[X, i]) / TRACK_END, np.abs(state[THETA, i]) / LARGEST_LEAN
+        state[DONE, i] = np.maximum(off_centre, lean) > 1
+        state[REWARD, i] = 1 - state[SHAPING, i] * (off_centre + lean)
+
+
+class CartPole(PlantTask):
+    id = "CartPole-v1"
+    physics = Physics(4, observe, step)
+    failure = "falls"
+    frame = Frame(
+        (
+            Input("x", -4.8, 4.8, "m"),
+            Input("x_dot", -10, 10, "m/s"),
+            Input("theta", -0.42, 0.42, "rad"),
+            Input("theta_dot", -10, 10, "rad/s"),
+        ),
+        actions=("left", "right"),
+    )
+
+    def __init__(self, noise: float = 0.0, shaped_reward: bool = False) -> None:
+        if not 0 <= noise <= 100:
+            raise BadInput(f"the noise is a standard deviation from 0 to 100, not {noise:g}")
+        self.noise, self.shaped_reward = noise, shaped_reward
+
+    @property
+    def own_limits(self) -> tuple[Floats, Floats]:
+        high = np.array([2 * TRACK_END, np.inf, 2 * LARGEST_LEAN, np.inf])
+        return -high, high
+
+    def draw(self, rng: np.random.Generator, count: int) -> Episodes:
+        state = np.zeros((ROWS, count))
+        state[X : THETA_DOT + 1] = rng.uniform(-0.05, 0.05, (4, count))
+        state[SHAPING] = 0.5 * self.shaped_reward
+        noise = np.zeros((STEPS + 1, 4, count))
+        if self.noise:
+            noise = rng.normal(size=noise.shape) * self.noise * NOISE_SCALE[:, None]
+        return Episodes(state, noise)
+
+    def harden(self, states: Floats, act: Callable[[Floats], Floats]) -> None:
+        """A policy that holds these starts has a margin on the ordinary ones."""
+        states[:, X : THETA_DOT + 1, ::2] *= np.array([10, 10, 2.5, 6])[:, None]
+
+    def protocols(self) -> list[Protocol]:
+        published = {} if self.noise or self.shaped_reward else {"the eight weights": 500.0}
+        return [Protocol("1,000 starts", self.draw(np.random.default_rng(42), 1000), published)]
+
+    def failed(self, run: Run) -> NDArray[np.bool_]:
+        return run.lengths < STEPS

@@ -1,0 +1,20 @@
+"""A floating-point policy in a task's loop."""
+
+from collections.abc import Callable
+
+from controllers.policies import Floats, Policy
+from controllers.policies.sensing import Sensing
+from controllers.tasks.task import Controller, Lanes, Task
+
+
+def observer(task: Task, count: int) -> Callable[[Floats, Lanes], Floats]:
+    """From the readings of `count` episodes to a policy's inputs."""
+    if not task.has_sensors:
+        return lambda readings, lanes: readings
+    sensing = Sensing(task.frame.sensors, task.frame.inputs, count)
+    return lambda counts, lanes: sensing(counts[:, task.reading_order], lanes)
+
+
+def float_controller(policy: Policy, task: Task, count: int) -> Controller:
+    observe = observer(task, count)
+    return lambda readings, lanes: policy(observe(readings, lanes))

@@ -1,0 +1,126 @@
+"""Any gymnasium environment with a Box observation, as a task."""
+
+import dataclasses
+import functools
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium.spaces import Box, Discrete
+from numpy.typing import NDArray
+
+from controllers.errors import BadInput
+from controllers.policies import Floats, Input, Output
+from controllers.tasks.ranges import is_bounded, numbered, widened
+from controllers.tasks.sampling import random_actions
+from controllers.tasks.task import Episodes, Frame, Lanes, Protocol, Run, Task, no_signals
+
+_STEPS_WITHOUT_A_LIMIT = 1000
+_SEEDS = 2**31
+
+
+class GymTask(Task):
+    def __init__(self, task_id: str) -> None:
+        self.id = task_id
+        self._envs: list[gymnasium.Env[Any, Any]] = []
+        [env] = self.envs(1)
+        observations, actions = env.observation_space, env.action_space
+        if not isinstance(observations, Box):
+            raise BadInput(f"{self.id} has observations of {observations}; only a Box will do")
+        if not isinstance(actions, Box | Discrete):
+            raise BadInput(f"{self.id} has actions of {actions}; only Box or Discrete will do")
+        if isinstance(actions, Box) and not is_bounded(actions.low, actions.high).all():
+            raise BadInput(f"the actions of {self.id} have no limits; give its Box finite ones")
+        self.observations, self.actions = observations, actions
+        self.steps = (env.spec and env.spec.max_episode_steps) or _STEPS_WITHOUT_A_LIMIT
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return GymTask, (self.id,), {"frame": self.frame}
+
+    def envs(self, count: int) -> list[gymnasium.Env[Any, Any]]:
+        """The same ones each time, so only one run can be going at once."""
+        try:
+            while len(self._envs) < count:
+                self._envs.append(gymnasium.make(self.id, disable_env_checker=True))
+        except (gymnasium.error.Error, ImportError) as error:
+            raise BadInput(f"unknown task {self.id!r}: {error}") from None
+        except Exception as error:
+            raise BadInput(f"{self.id} could not be made: {error!r}") from None
+        return self._envs[:count]
+
+    @property
+    def own_limits(self) -> tuple[Floats, Floats]:
+        low, high = self.observations.low.ravel(), self.observations.high.ravel()
+        bounded = is_bounded(low, high)
+        return np.where(bounded, low, -np.inf).astype(float), np.where(
+            bounded, high, np.inf
+        ).astype(float)
+
+    @functools.cached_property
+    def frame(self) -> Frame:  # type: ignore[override]
+        if isinstance(self.actions, Discrete):
+            numbers = range(self.actions.start, self.actions.start + self.actions.n)
+            results = Frame((), actions=tuple(f"action{number}" for number in numbers))
+        else:
+            results = Frame((), numbered(Output, "u", self.actions.low, self.actions.high))
+        low, high = self.own_limits
+        if not (bounded := is_bounded(low, high)).all():
+            self.ranges_from = "rollouts of random actions, widened to three times their span"
+            seen_low, seen_high = widened(self._random_observations(results))
+            low, high = np.where(bounded, low, seen_low), np.where(bounded, high, seen_high)
+        return dataclasses.replace(results, inputs=numbered(Input, "x", low, high))
+
+    def _random_observations(self, results: Frame) -> Floats:
+        rng, seen = np.random.default_rng(0), []
+        run = self.begin(self.draw(rng, 20))
+        while run.alive.size:
+            seen.append(run.readings())
+            run.step(random_actions(results, rng, len(run.alive)))
+        return np.concatenate(seen)
+
+    def draw(self, rng: np.random.Generator, count: int) -> Episodes:
+        seeds = rng.integers(_SEEDS, size=(1, count)).astype(float)
+        return Episodes(seeds, no_signals(self.steps, count))
+
+    def begin(self, episodes: Episodes, *, compiled: bool = False) -> Run:
+        return _GymRun(self, episodes)
+
+    def check_episodes(self) -> Episodes:
+        return self.draw(np.random.default_rng(7), 20)
+
+    def protocols(self) -> list[Protocol]:
+        return [Protocol("100 episodes", self.draw(np.random.default_rng(42), 100))]
+
+
+class _GymRun(Run):
+    def __init__(self, task: GymTask, episodes: Episodes) -> None:
+        super().__init__(episodes)
+        self._task, self._envs = task, task.envs(len(episodes))
+        seeds = episodes.state[0].astype(int).tolist()
+        self._seen = np.zeros((len(seeds), task.observations.low.size))
+        self._take([env.reset(seed=seed)[0] for env, seed in zip(self._envs, seeds, strict=True)])
+
+    def _take(self, observations: list[Any]) -> None:
+        self._seen[self.alive] = np.reshape(observations, (len(observations), -1))
+        self._check(self._seen, "an observation")
+
+    def _check(self, values: Floats, what: str) -> None:
+        if not np.isfinite(values).all():
+            raise BadInput(f"{self._task.id} gave NaN or infinity as {what}, at step {self.time}")
+
+    def _readings(self, lanes: Lanes) -> Floats:
+        return self._seen[lanes]
+
+    def _advance(self, actions: NDArray[Any]) -> tuple[Floats, Floats, NDArray[np.bool_]]:
+        space = self._task.actions
+        if isinstance(space, Discrete):
+            given = (actions.ravel().astype(int) + int(space.start)).tolist()
+        else:
+            given = list(actions.reshape(-1, *space.shape).astype(space.dtype))
+        results = [self._envs[lane].step(act) for lane, act in zip(self.alive, given, strict=True)]
+        observations, gains, terminated, truncated, _ = zip(*results, strict=True)
+        rewards = np.array(gains, dtype=float).reshape(len(results))
+        self._check(rewards, "a reward")
+        self._take(list(observations))
+        self.terminated[self.alive] = terminated
+        return rewards, np.zeros_like(rewards), np.logical_or(terminated, truncated)

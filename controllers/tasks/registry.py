@@ -1,0 +1,60 @@
+"""Tasks by name."""
+
+from typing import Any
+
+from controllers.errors import BadInput
+from controllers.policies import Policy
+from controllers.tasks.aero2.rig import load_rig
+from controllers.tasks.aero2.task import Aero2Pitch
+from controllers.tasks.cartpole import CartPole
+from controllers.tasks.mountain_car import MountainCar
+from controllers.tasks.pendulum import Pendulum
+from controllers.tasks.task import Task
+
+BUILT_IN: dict[str, type[Task]] = {
+    task.id.lower(): task for task in (CartPole, MountainCar, Pendulum, Aero2Pitch)
+}
+_OWNERS = dict.fromkeys(("noise", "shaped_reward"), CartPole.id)
+_OWNERS |= dict.fromkeys(("rig", "period", "inputs"), Aero2Pitch.id)
+
+
+def is_built_in(task_id: str | None) -> bool:
+    return _short(task_id or "") in BUILT_IN
+
+
+def _short(task_id: str) -> str:
+    return task_id.strip().removeprefix("export_policy:").lower()
+
+
+def task_named(task_id: str, **options: Any) -> Task:
+    """`module:Id` imports that module. An option that is None or False is not given."""
+    given = {
+        key: value for key, value in options.items() if value is not None and value is not False
+    }
+    for key in given:
+        if key not in _OWNERS:
+            raise TypeError(f"unknown option {key!r}")
+        if _OWNERS[key].lower() != _short(task_id):
+            raise BadInput(f"--{key.replace('_', '-')} is for {_OWNERS[key]}, not {task_id}")
+    if "rig" in given:
+        given["rig"] = load_rig(given["rig"])
+    if is_built_in(task_id):
+        return BUILT_IN[_short(task_id)](**given)
+    from controllers.tasks.gym_task import GymTask
+
+    return GymTask(task_id)
+
+
+def task_for(policy: Policy, task_id: str | None, **options: Any) -> Task:
+    """The task that the user names, or else the one that the policy does."""
+    if task_id is None:
+        has_rig_sensors = sorted(sensor.name for sensor in policy.sensors) == ["pitch", "target"]
+        task_id = policy.task or (Aero2Pitch.id if has_rig_sensors else None)
+        if task_id is None:
+            raise BadInput(f"the policy {policy.name!r} names no task; give one with --task")
+        if ":" in task_id and not is_built_in(task_id):
+            raise BadInput(
+                f"the policy names the task {task_id!r}, but a file may not have a module "
+                "imported.\nIf you trust that module, give the task with --task"
+            )
+    return task_named(task_id, **options).suited_to(policy)

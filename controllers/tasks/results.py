@@ -1,0 +1,32 @@
+"""What a controller's episodes come to."""
+
+from typing import Any
+
+import numpy as np
+
+from controllers.policies import Floats
+from controllers.tasks.task import Lanes, Run, Task
+
+
+def half_interval(values: Floats) -> float:
+    """Of the mean, at 95%."""
+    from scipy.special import stdtrit
+
+    if len(values) < 2:
+        return 0.0
+    return float(stdtrit(len(values) - 1, 0.975) * values.std(ddof=1) / np.sqrt(len(values)))
+
+
+def summarise(task: Task, run: Run, lanes: Lanes, groups: int = 1) -> dict[str, Any]:
+    """With several groups, the mean is the worst group's. Everything else is over them all."""
+    scores = task.scores(run.returns[lanes], run.steps).reshape(groups, -1)
+    sign = 1 if task.higher_is_better else -1
+    worst_group = scores[(sign * scores).mean(axis=1).argmin()]
+    mean, reach = float(worst_group.mean()), half_interval(worst_group)
+    return {
+        "mean": mean,
+        "ci95": [mean - reach, mean + reach],
+        "worst": float(sign * (sign * scores).min()),
+        "failures": int(task.failed(run)[lanes].sum()) if task.failure else None,
+        **task.details(run, lanes),
+    }

@@ -1,0 +1,27 @@
+"""The observations that a policy meets on a task."""
+
+import numpy as np
+
+from controllers.policies import Floats, Policy, ends
+from controllers.tasks.control import observer
+from controllers.tasks.task import Frame, Task
+
+
+def random_actions(frame: Frame, rng: np.random.Generator, count: int) -> Floats:
+    if frame.actions:
+        return rng.integers(frame.rows, size=count).astype(float)
+    return rng.uniform(*ends(frame.outputs), (count, frame.rows))
+
+
+def visited(
+    policy: Policy, task: Task, rng: np.random.Generator, episodes: int, share_at_random: float = 0
+) -> Floats:
+    run, observe = task.begin(task.draw(rng, episodes)), observer(task, episodes)
+    seen = []
+    while run.alive.size:
+        seen.append(observe(run.readings(), run.alive))
+        actions = policy(seen[-1])
+        chosen = rng.random(len(actions)) < share_at_random
+        actions[chosen] = random_actions(Frame.of(policy), rng, int(chosen.sum()))
+        run.step(actions)
+    return np.concatenate(seen)

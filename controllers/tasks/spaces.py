@@ -1,0 +1,14 @@
+"""Between signals and gymnasium's spaces."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from gymnasium.spaces import Box
+
+from controllers.policies import ends
+from controllers.policies.signals import Signal
+
+
+def box(signals: Sequence[Signal]) -> Box:
+    low, high = ends(signals)
+    return Box(low.astype(np.float32), high.astype(np.float32))

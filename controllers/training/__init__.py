@@ -1,0 +1,1 @@
+"""Finding a policy for a task."""

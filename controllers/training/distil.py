@@ -1,0 +1,57 @@
+"""From a large policy to a small polynomial one."""
+
+import copy
+import dataclasses
+
+import numpy as np
+
+from controllers.errors import BadInput
+from controllers.policies import Floats, Policy, normalise
+from controllers.tasks.sampling import visited
+from controllers.tasks.task import Frame, Task
+from controllers.training.families import Polynomials, middle_and_reach
+from controllers.training.recipes import Recipe
+from controllers.training.runs import Trained, train_one
+
+_FITS = 5
+_EPISODES = 24
+_MOST_STATES_A_FIT = 5000
+_RIDGE = 1e-4
+
+
+def student_task(teacher: Policy, task: Task) -> Task:
+    """The student keeps the teacher's inputs and outputs, and so can take its place."""
+    task = copy.copy(task)
+    task.frame = Frame.of(teacher)
+    if teacher.sensors and not task.has_sensors:
+        raise BadInput(f"the policy runs from sensor counts, and {task.id} has none")
+    return task
+
+
+def fit(teacher: Policy, task: Task, recipe: Recipe, seed: int) -> Floats:
+    """DAgger (Ross, Gordon and Bagnell, 2011): the teacher labels where the student goes."""
+    rng = np.random.default_rng([seed, 3])
+    family = Polynomials(task.frame, recipe.terms(task), linear=recipe.policy == "linear")
+    middle, reach = middle_and_reach(task.frame)
+    gram, moments, driver = np.zeros(1), np.zeros(1), teacher
+    for done in range(1, _FITS + 1):
+        states = rng.permutation(visited(driver, task, rng, _EPISODES))[:_MOST_STATES_A_FIT]
+        answers = teacher(states)
+        wanted = np.eye(len(middle))[answers] if teacher.actions else (answers - middle) / reach
+        features = family.features(normalise(states, task.frame.inputs))
+        gram = gram + features.T @ features / len(states)
+        moments = moments + features.T @ wanted / len(states)
+        vector = np.linalg.solve(
+            gram + done * _RIDGE * np.eye(len(family.terms)), moments
+        ).T.ravel()
+        driver = family.policy(vector)
+    return vector
+
+
+def distil(teacher: Policy, task: Task, recipe: Recipe, seed: int, *, progress: bool) -> Trained:
+    """The first point of the result's curve is the fit before any refinement."""
+    if recipe.policy not in ("linear", "chebyshev"):
+        raise BadInput("a student is a linear or a chebyshev policy")
+    start = fit(teacher, task, recipe, seed)
+    refining = dataclasses.replace(recipe, spread=recipe.spread / 2)
+    return train_one(task, refining, seed, progress=progress, start=start)

@@ -1,0 +1,152 @@
+"""Policies as vectors of parameters, on inputs and outputs that are scaled to [-1, 1]."""
+
+import itertools
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.polynomial.chebyshev import chebvander
+from numpy.typing import NDArray
+
+from controllers.errors import BadInput
+from controllers.policies import Floats, Policy, ends, normalise
+from controllers.policies.arrays import MAX_AXES, MAX_PARAMETERS
+from controllers.policies.models import MAX_DEGREE
+from controllers.tasks.task import Frame
+
+Terms = NDArray[np.int64]  # [term, input]: the degree in each input
+
+
+class Family(ABC):
+    frame: Frame
+    size: int
+
+    @abstractmethod
+    def values(self, vectors: Floats, z: Floats) -> Floats:
+        """[candidate, parameter] and [candidate, n, input] to [candidate, n, row]."""
+
+    @abstractmethod
+    def gradient(self, vector: Floats, z: Floats, weights: Floats) -> Floats:
+        """Of the sum of weights[n, row] * values[n, row]."""
+
+    @abstractmethod
+    def policy(self, vector: Floats) -> Policy: ...
+
+    def start(self, rng: np.random.Generator) -> Floats:
+        return np.zeros(self.size)
+
+    def actions(self, values: Floats) -> NDArray[Any]:
+        if self.frame.actions:
+            return values.argmax(axis=-1)
+        middle, reach = middle_and_reach(self.frame)
+        return middle + reach * np.clip(values, -1, 1)
+
+    def act(self, vectors: Floats, observations: Floats) -> NDArray[Any]:
+        return self.actions(self.values(vectors, normalise(observations, self.frame.inputs)))
+
+
+def middle_and_reach(frame: Frame) -> tuple[Floats, Floats]:
+    """Of each row in physical units. Scores stay as they are."""
+    if frame.actions:
+        return np.zeros(frame.rows), np.ones(frame.rows)
+    low, high = ends(frame.outputs)
+    return (low + high) / 2, (high - low) / 2
+
+
+def from_normalised_inputs(frame: Frame, weights: Floats, bias: Floats) -> tuple[Floats, Floats]:
+    low, high = ends(frame.inputs)
+    physical = weights * 2 / (high - low)
+    return physical, bias - physical @ ((low + high) / 2)
+
+
+def linear_terms(inputs: int) -> Terms:
+    return np.eye(inputs + 1, inputs, k=-1, dtype=np.int64)
+
+
+def tensor_terms(degrees: Sequence[int], rows: int) -> Terms:
+    if not all(0 <= degree <= MAX_DEGREE for degree in degrees):
+        raise BadInput(f"a degree must be from 0 to {MAX_DEGREE}")
+    count = rows * math.prod(degree + 1 for degree in degrees)
+    if count > MAX_PARAMETERS or len(degrees) >= MAX_AXES:
+        raise BadInput(
+            f"degree {max(degrees)} on {len(degrees)} inputs takes {count:,} coefficients, and the "
+            f"limit is {MAX_PARAMETERS:,}.\nLower --degree, or use --policy linear"
+        )
+    return np.array(list(itertools.product(*(range(degree + 1) for degree in degrees))))
+
+
+class Polynomials(Family):
+    """Each row is a weighted sum of some products of Chebyshev polynomials."""
+
+    def __init__(self, frame: Frame, terms: Terms, *, linear: bool) -> None:
+        self.frame, self.terms, self.linear = frame, terms, linear
+        self.size = frame.rows * len(terms)
+
+    def features(self, z: Floats) -> Floats:
+        bases = chebvander(z, int(self.terms.max(initial=0)))
+        features = np.ones((*z.shape[:-1], len(self.terms)))
+        for axis, degrees in enumerate(self.terms.T):
+            used = np.flatnonzero(degrees) if self.linear else slice(None)
+            features[..., used] *= bases[..., axis, degrees[used]]
+        return features
+
+    def values(self, vectors: Floats, z: Floats) -> Floats:
+        return self.features(z) @ vectors.reshape(len(vectors), -1, len(self.terms)).mT
+
+    def gradient(self, vector: Floats, z: Floats, weights: Floats) -> Floats:
+        return (weights.T @ self.features(z)).ravel()
+
+    def policy(self, vector: Floats) -> Policy:
+        middle, reach = middle_and_reach(self.frame)
+        rows = vector.reshape(self.frame.rows, -1) * reach[:, None]
+        if self.linear:
+            bias = middle + rows @ ~self.terms.any(axis=1)
+            model = from_normalised_inputs(self.frame, rows @ self.terms, bias)
+            return Policy.linear(*model, **self.frame.keys)
+        tensor = np.zeros((len(rows), *self.terms.max(axis=0) + 1))
+        tensor[:, *self.terms.T] = rows
+        tensor.reshape(len(rows), -1)[:, 0] += middle
+        return Policy.chebyshev(tensor, **self.frame.keys)
+
+
+class Networks(Family):
+    """One hidden layer of tanh units."""
+
+    def __init__(self, frame: Frame, units: int = 16) -> None:
+        self.frame, self.units = frame, units
+        self._first = (len(frame.inputs) + 1) * units
+        self.size = self._first + (units + 1) * frame.rows
+
+    def _layers(self, vectors: Floats) -> tuple[Floats, Floats]:
+        """Each is [..., input, unit], with the bias as its last input."""
+        first, second = np.split(vectors, [self._first], axis=-1)
+        lead = vectors.shape[:-1]
+        return first.reshape(*lead, -1, self.units), second.reshape(*lead, self.units + 1, -1)
+
+    def start(self, rng: np.random.Generator) -> Floats:
+        return np.where(np.arange(self.size) < self._first, rng.normal(size=self.size), 0.0)
+
+    def values(self, vectors: Floats, z: Floats) -> Floats:
+        first, second = self._layers(vectors)
+        return _with_one(np.tanh(_with_one(z) @ first)) @ second
+
+    def gradient(self, vector: Floats, z: Floats, weights: Floats) -> Floats:
+        first, second = self._layers(vector)
+        hidden = np.tanh(_with_one(z) @ first)
+        back = (weights @ second[:-1].T) * (1 - hidden**2)
+        return np.append(_with_one(z).T @ back, _with_one(hidden).T @ weights)
+
+    def policy(self, vector: Floats) -> Policy:
+        (first, second), (middle, reach) = self._layers(vector), middle_and_reach(self.frame)
+        weights, bias = from_normalised_inputs(self.frame, first[:-1].T, first[-1])
+        layers = [
+            {"weights": weights, "bias": bias, "activation": "tanh"},
+            {"weights": (second[:-1] * reach).T, "bias": second[-1] * reach + middle},
+        ]
+        return Policy.mlp(layers, **self.frame.keys)
+
+
+def _with_one(values: Floats) -> Floats:
+    return np.concatenate([values, np.ones((*values.shape[:-1], 1))], axis=-1)
