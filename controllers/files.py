@@ -56,16 +56,18 @@ def write_file(path: Path, text: str) -> None:
     write_together(path.parent, {path.name: text})
 
 
-def check_writable(path: Path) -> None:
+def check_writable(path: Path, but_not: Path | None = None) -> None:
     """So that a long job fails at its start, and not when it has a result to keep."""
     folder = next(each for each in path.absolute().parents if each.exists())
+    if but_not is not None and path.resolve() == but_not.resolve():
+        raise BadInput(f"cannot write {path}: it is the input")
     if path.is_dir():
         raise BadInput(f"cannot write {path}: it is a folder")
     if not folder.is_dir() or not os.access(folder, os.W_OK):
         raise BadInput(f"cannot write {path}: {folder} is not a folder that can be written to")
 
 
-def write_together(directory: Path, files: Mapping[str, str]) -> list[Path]:
+def write_together(directory: Path, files: Mapping[str, str | bytes]) -> list[Path]:
     """Write every file, or leave the folder's earlier files as they were."""
     targets = [directory / name for name in files]
     try:
@@ -74,8 +76,10 @@ def write_together(directory: Path, files: Mapping[str, str]) -> list[Path]:
                 raise BadInput(f"cannot write {target}: it is a folder")
         directory.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=directory, prefix=".writing-") as staging:
-            for name, text in files.items():
-                Path(staging, name).write_text(text, encoding="utf-8", newline="\n")
+            for name, content in files.items():
+                Path(staging, name).write_bytes(
+                    content.encode() if isinstance(content, str) else content
+                )
             _swap_in(Path(staging), targets)
     except OSError as error:
         raise BadInput(f"cannot write to {directory}: {error.strerror}") from None

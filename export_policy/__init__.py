@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from export_policy.api import evaluate as evaluate
     from export_policy.api import export as export
     from export_policy.api import formula as formula
+    from export_policy.hardware import run_in_the_loop as run_in_the_loop
     from export_policy.opening import load as load
     from export_policy.training import distill as distill
     from export_policy.training import train as train
@@ -40,6 +41,7 @@ _MODULES = {
     "controllers.tasks.aero2.rig": ["Rig"],
     "controllers.training.chebyshev_policy": ["ChebyshevPolicy"],
     "export_policy.api": ["evaluate", "export", "formula"],
+    "export_policy.hardware": ["run_in_the_loop"],
     "export_policy.opening": ["load"],
     "export_policy.training": ["distill", "train"],
 }

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 
 def labelled(rows: Iterable[tuple[str, str]]) -> str:
-    return "\n".join(f"{label:<8} {text}" for label, text in rows)
+    return "\n".join(f"{label:<9} {text}" for label, text in rows)
 
 
 def columns(rows: Sequence[Sequence[str]]) -> str:

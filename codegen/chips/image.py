@@ -74,10 +74,10 @@ def _build(
             ],
         )
         with (folder / "image.elf").open("rb") as file:
-            return _read(core, model, ELFFile(file))
+            return read_image(core, model, ELFFile(file))
 
 
-def _read(core: Core, model: str, elf: ELFFile) -> Image:
+def read_image(core: Core, model: str, elf: ELFFile) -> Image:
     placed = [each for each in elf.iter_sections() if each["sh_flags"] & SH_FLAGS.SHF_ALLOC]
     stored = [each for each in placed if each["sh_type"] != "SHT_NOBITS" and each["sh_size"]]
     table = elf.get_section_by_name(".symtab")

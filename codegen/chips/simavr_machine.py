@@ -76,17 +76,24 @@ class SimavrMachine:
 
 
 @contextlib.contextmanager
-def simavr_machine(image: Image) -> Iterator[SimavrMachine]:
-    source = importlib.resources.files("firmware_templates") / "host" / "simavr_call.c"
-    files = {source.name: source.read_text(encoding="utf-8")}
+def simavr_library(harness: str, declarations: str) -> Iterator[tuple[cffi.FFI, Any]]:
+    source = importlib.resources.files("firmware_templates") / "host" / harness
+    files = {harness: source.read_text(encoding="utf-8")}
+    flags = [*STRICT_C, "-std=gnu99", "-O1", "-lsimavr"]
     with contextlib.ExitStack() as stack:
         try:
-            flags = [*STRICT_C, "-std=gnu99", "-O1", "-lsimavr"]
-            ffi, library = stack.enter_context(shared_library(files, _DECLARATIONS, flags))
+            opened = stack.enter_context(shared_library(files, declarations, flags))
         except (CheckFailed, OSError):
             raise MissingTool(
                 f"libsimavr was not found. To get it: {_SIMAVR.how_to_install}"
             ) from None
+        yield opened
+
+
+@contextlib.contextmanager
+def simavr_machine(image: Image) -> Iterator[SimavrMachine]:
+    with contextlib.ExitStack() as stack:
+        ffi, library = stack.enter_context(simavr_library("simavr_call.c", _DECLARATIONS))
         flash = bytearray()
         for address, data in sorted(image.segments.items()):
             if avr_data_offset(address) is None:

@@ -77,6 +77,7 @@ def train_one(
         bar_format="{desc} {percentage:3.0f}%|{bar:24}| {elapsed}<{remaining}{postfix}",
         mininterval=0.2 if sys.stderr.isatty() else 3,
         miniters=0,
+        delay=1,
         leave=False,
     ) as bar:
         try:

@@ -2,6 +2,7 @@
 
 import argparse
 from collections.abc import Sequence
+from pathlib import Path
 
 from export_policy.commands import options
 from export_policy.commands.running import INTERRUPTED, run_command
@@ -25,7 +26,7 @@ def _run(arguments: argparse.Namespace) -> int:
     from export_policy.training import distill
     from export_policy.training_summary import distillation_summary
 
-    check_writable(arguments.output)
+    check_writable(arguments.output, but_not=Path(arguments.source))
     teacher = checked_export(arguments.source, **options.exporting(arguments))
     settings = options.picked(arguments, "task", "policy", "degree", "seed", "budget")
     result = distill(teacher.policy, progress=True, **settings)

@@ -102,7 +102,7 @@ def draw_rig(rng: np.random.Generator, near: Rig | None) -> Rig:
         corner = _CORNERS[
             rng.integers(0 if rng.random() < 0.3 else len(_CORNERS) // 2, len(_CORNERS))
         ]
-        delay = 0.02 if rng.random() < 1 / 3 else 0.05
+        delay = 0.02 if rng.random() < 0.5 else 0.05
         return dataclasses.replace(corner, delay_s=delay, imbalance_deg=rng.uniform(-5, 5))
     if near is None:
         law: ThrustLaw = "linear" if rng.random() < 0.5 else "square"
@@ -113,7 +113,7 @@ def draw_rig(rng: np.random.Generator, near: Rig | None) -> Rig:
             thrust_law=law,
             front_thrust=within(*_MEASURED_THRUST[law]),
             imbalance_deg=rng.uniform(-6, 6),
-            delay_s=within(0, 0.05),
+            delay_s=within(0, 0.04),
             friction=within(0, 0.01),
         )
     return dataclasses.replace(

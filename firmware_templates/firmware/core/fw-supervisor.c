@@ -1,0 +1,50 @@
+#include "fw-supervisor.h"
+
+#include "fw-constants.h"
+#include "fw-protocol.h"
+
+/* The amplifier's peak rating, which a reversal passes for about a tenth of a second. */
+#define LARGEST_MA 2000
+#define OVERCURRENT_US 250000UL
+/* A rotor follows its voltage with this lag, and at 3 V turns at about 40 rad/s. */
+#define ROTOR_LAG_MS 160
+#define DRIVEN_MV 3000
+#define TURNING_RAD_S 5
+#define STALL_US 500000UL
+
+static int32_t lagged_uv;
+static uint32_t overcurrent_us[2], stalled_us[2];
+
+static bool beyond(int32_t value, int32_t limit)
+{
+    return value > limit || value < -limit;
+}
+
+static bool lasts(bool condition, uint32_t *so_far_us, uint32_t elapsed_us, uint32_t limit_us)
+{
+    *so_far_us = condition ? *so_far_us + elapsed_us : 0;
+    return *so_far_us >= limit_us;
+}
+
+void supervisor_restart(void)
+{
+    lagged_uv = 0;
+    overcurrent_us[0] = overcurrent_us[1] = stalled_us[0] = stalled_us[1] = 0;
+}
+
+uint8_t supervise(const Sample *sample, int32_t true_pitch, int32_t microvolts, uint32_t elapsed_us)
+{
+    if (sample->status) return FAULT_AMPLIFIER;
+    if (beyond(true_pitch, LARGEST_PITCH)) return FAULT_PITCH;
+
+    const int32_t elapsed_ms = (int32_t)((elapsed_us + 999) / 1000);
+    lagged_uv += (microvolts - lagged_uv) / (elapsed_ms + ROTOR_LAG_MS) * elapsed_ms;
+    const bool driven = beyond(lagged_uv, DRIVEN_MV * 1000L);
+    for (uint8_t motor = 0; motor < 2; motor++) {
+        const bool too_much = beyond(sample->milliamps[motor], LARGEST_MA);
+        const bool still = !beyond(sample->speeds[motor], TURNING_RAD_S);
+        if (lasts(too_much, &overcurrent_us[motor], elapsed_us, OVERCURRENT_US)) return FAULT_OVERCURRENT;
+        if (lasts(driven && still, &stalled_us[motor], elapsed_us, STALL_US)) return FAULT_STALL;
+    }
+    return FAULT_NONE;
+}

@@ -1,0 +1,111 @@
+"""Writing firmware to a board, and making sure that it took."""
+
+import contextlib
+import os
+import re
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from serial.tools import list_ports
+
+from codegen.tools import Tool
+from controllers.errors import BadInput, CheckFailed, MissingTool
+from hil.boards import Board
+from hil.controller import START_UP_S, Controller
+from hil.errors import RunFault
+from hil.firmware import Firmware
+from hil.ports import SerialPort
+from hil.protocol import BAUD
+
+_AVRDUDE = Tool(
+    "avrdude", "sudo apt install avrdude", "brew install avrdude", "winget install AVRDudes.AVRDUDE"
+)
+_OPENOCD = Tool(
+    "openocd",
+    "sudo apt install openocd",
+    "brew install open-ocd",
+    "install OpenOCD and put its bin folder on PATH",
+)
+_BASE_TIME_LIMIT_S = 15.0
+_BYTES_A_SECOND = 2000  # written and verified, at the least
+_PAUSE_BEFORE_RETRY_S = 2.0
+_BOOTLOADER_S = 2.5
+
+
+def flash_command(board: Board, port: str, probe_serial: str | None = None) -> list[str]:
+    """To be run in a folder that holds fw.bin and fw.elf."""
+    if board.programmer:
+        port = port.replace("socket://", "net:", 1)
+        options = ["-p", board.chip, "-c", board.programmer, "-P", port, "-b", str(BAUD), "-D"]
+        return [_AVRDUDE.find(), *options, "-U", "flash:w:fw.bin:r"]
+    commands = [f"{server}_port disabled" for server in ("gdb", "telnet", "tcl")]
+    # With several probes plugged in, OpenOCD would otherwise take the first.
+    if probe_serial and re.fullmatch(r"[0-9A-Za-z]+", probe_serial):
+        commands.append(f"adapter serial {probe_serial}")
+    commands.append("program fw.elf verify reset exit")
+    scripts = [word for script in board.openocd for word in ("-f", script)]
+    return [_OPENOCD.find(), *scripts, *(word for each in commands for word in ("-c", each))]
+
+
+@contextlib.contextmanager
+def connected(firmware: Firmware, port: str) -> Iterator[Controller]:
+    if firmware.board.core is None:
+        raise BadInput("the board 'host' is this computer, and has no --port; give a --board")
+    with contextlib.closing(SerialPort(port)) as opened:
+        yield Controller(opened, firmware, emulated=False)
+
+
+def is_flashed(firmware: Firmware, port: str, patience: float = START_UP_S) -> bool:
+    """Also disarms any firmware of ours that is running there."""
+    with connected(firmware, port) as controller, contextlib.suppress(RunFault):
+        return controller.runs_this_firmware(controller.greet(patience))
+    return False
+
+
+def flash(firmware: Firmware, port: str) -> int:
+    """Gives the number of test vectors that the board then got right."""
+    is_flashed(firmware, port, _BOOTLOADER_S)
+    device = os.path.realpath(port)
+    probe = next(
+        (p.serial_number for p in list_ports.comports() if p.device in (port, device)), None
+    )
+    command = flash_command(firmware.board, port, probe)
+    if _attempt(command, firmware) is not None:
+        # A bootloader may miss an upload that comes straight after the port was last used.
+        time.sleep(_PAUSE_BEFORE_RETRY_S)
+        if (failure := _attempt(command, firmware)) is not None:
+            raise CheckFailed(
+                f"{Path(command[0]).stem} could not flash the {firmware.board.name}: {failure}{_hint(firmware)}"
+            )
+    with connected(firmware, port) as controller:
+        return controller.verify()
+
+
+def _attempt(command: list[str], firmware: Firmware) -> str | None:
+    """Only the exit status tells: avrdude prints "error" also when it succeeds."""
+    limit = _BASE_TIME_LIMIT_S + len(firmware.image) / _BYTES_A_SECOND
+    with tempfile.TemporaryDirectory(prefix="export-policy-") as folder:
+        Path(folder, "fw.bin").write_bytes(firmware.image)
+        Path(folder, "fw.elf").write_bytes(firmware.elf)
+        try:
+            done = subprocess.run(
+                command, cwd=folder, capture_output=True, errors="replace", timeout=limit
+            )
+        except subprocess.TimeoutExpired:
+            return f"it did not finish in {limit:.0f} s"
+        except OSError as error:
+            raise MissingTool(f"could not run {command[0]}: {error}") from None
+    said = [line for line in done.stderr.splitlines() if line.strip()]
+    return "\n".join(["", *said[-4:]]) if done.returncode else None
+
+
+def _hint(firmware: Firmware) -> str:
+    if firmware.board.programmer == "wiring" and b"!!!" in firmware.image:
+        return (
+            "\nThis image happens to hold '!!!', which hangs the oldest Mega bootloaders. Burn a "
+            "newer one, or export with a slightly different --tolerance"
+        )
+    return "\nCheck --board and --port, and that no other program has the port open"

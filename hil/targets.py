@@ -1,0 +1,43 @@
+"""The profile of a run: by name, or from a user's CSV."""
+
+import math
+import os
+from pathlib import Path
+
+import numpy as np
+
+from controllers.errors import BadInput
+from controllers.spreadsheet import read_sheet
+from controllers.tasks.aero2.profiles import NAMES, Profile, named_profile
+from controllers.tasks.aero2.rig import LARGEST_TARGET
+from hil import columns
+
+_TARGET_NAMES = (
+    "target",
+    "targetpitch",
+    "pitchtarget",
+    "targetangle",
+    "reference",
+    "ref",
+    "setpoint",
+    "pitch",
+    "angle",
+)
+_ROUNDING = math.radians(0.01)  # of 40 degrees, written in radians
+
+
+def profile_from(source: str | os.PathLike[str]) -> Profile:
+    if str(source).lower() in NAMES:
+        return named_profile(str(source))
+    if not os.path.isfile(source):  # noqa: PTH113 (never raises)
+        raise BadInput(f"{source}: no such file, and no such profile ({', '.join(NAMES)})")
+    sheet = read_sheet(Path(source))
+    time = columns.times(sheet)
+    found = columns.quantity(sheet, _TARGET_NAMES, columns.RADIANS)
+    angles = columns.required(sheet, found, "target_deg or target_rad")
+    if (beyond := np.flatnonzero(np.abs(angles) > LARGEST_TARGET + _ROUNDING)).size:
+        raise BadInput(
+            f"{source}: line {sheet.lines[beyond[0]]}: the target is "
+            f"{math.degrees(angles[beyond[0]]):.4g} degrees, and the limit is 40 either way"
+        )
+    return Profile(time - time[0], angles, float(time[-1] - time[0]), straight=True)

@@ -1,0 +1,1 @@
+"""The simulated rig, and the two ways of reaching it."""
