@@ -1,11 +1,12 @@
 """The main job: from a policy to C that has been checked."""
 
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from codegen.c_source import BANNER, Sources, render
+from codegen.c_source import Sources, render
 from codegen.c_text import check_prefix
 from codegen.check import check
 from codegen.chips.cores import Core, core_named
@@ -18,7 +19,7 @@ from codegen.program import Program
 from codegen.vectors import Vectors, check_vectors
 from codegen.worst_error import worst_errors
 from controllers.errors import BadInput, CheckFailed, MissingTool
-from controllers.files import write_together
+from controllers.files import is_replaceable, write_together
 from controllers.policies import Policy
 
 
@@ -31,6 +32,7 @@ class Export:
     vectors_checked: int
     cost: Cost | None  # None unless the C ran on the chosen core
     not_run: str | None  # why it did not
+    written: tuple[Path, ...] = ()
 
     @property
     def files(self) -> dict[str, str]:
@@ -40,16 +42,16 @@ class Export:
             f"{name}.policy.json": self.policy.to_text(),
         }
 
-    def write(self, directory: Path, files: dict[str, str] | None = None) -> list[Path]:
-        """`files` are these and more, if a caller has more."""
-        files = files or self.files
-        replaces_an_export = (directory / f"{self.sources.name}.manifest.json").exists()
-        for name, text in files.items():
-            path = directory / name
-            there = path.read_bytes() if path.is_file() and not replaces_an_export else None
-            if there not in (None, text.encode()) and BANNER.encode() not in (there or b""):
+    def write(self, directory: Path, files: Mapping[str, str | bytes]) -> list[Path]:
+        """`files` are this export's, laid out as the target wants them."""
+        manifest = next(name for name in files if name.endswith(".manifest.json"))
+        for name, content in files.items():
+            # Those of an earlier export that cannot hold a comment are known by its manifest.
+            if name.endswith(".json") and (directory / manifest).exists():
+                continue
+            if not is_replaceable(directory / name, content):
                 raise BadInput(
-                    f"{path} exists and is not an earlier export.\n"
+                    f"{directory / name} exists and is not from an earlier export.\n"
                     "Move it, or choose another folder (-o) or name (--name)"
                 )
         return write_together(directory, files)

@@ -30,12 +30,12 @@ size_t state_size(void);
 void resets(size_t, void *);
 void updates(void *, size_t, void *, void *);
 """
-_ZIG = "install this project with its ziglang extra, or run: python -m pip install ziglang"
+INSTALL_ZIG = "install this project with its ziglang extra, or run: python -m pip install ziglang"
 _SYSTEM_COMPILER = Tool(
     "cc",
-    linux=f"sudo apt install gcc; or {_ZIG}",
-    darwin=f"xcode-select --install; or {_ZIG}",
-    win32=_ZIG,
+    linux=f"sudo apt install gcc; or {INSTALL_ZIG}",
+    darwin=f"xcode-select --install; or {INSTALL_ZIG}",
+    win32=INSTALL_ZIG,
 )
 
 

@@ -1,6 +1,7 @@
 """A policy's formula in SymPy, and the algebra of each axis that the program is built from."""
 
 import functools
+from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 
@@ -51,9 +52,21 @@ def integer_to_normalised(signal: Input, scale: float, offset: float) -> Affine:
     return Affine(Fraction(slope.p, slope.q), Fraction(intercept.p, intercept.q))
 
 
-def formulas(policy: Policy) -> list[sympy.Expr]:
-    """An expression for each output or action's score, in symbols named after the inputs."""
-    values = [_clamp(sympy.Symbol(each.name), each.low, each.high) for each in policy.inputs]
+def term_formula(policy: Policy, degrees: Sequence[int], given: Sequence[sympy.Expr]) -> sympy.Expr:
+    """What one coefficient of a linear or Chebyshev model multiplies."""
+    factors = [
+        value if isinstance(policy.model, Linear) else _basis_at(degree, normalised(signal, value))
+        for signal, degree, value in zip(policy.inputs, degrees, given, strict=True)
+        if degree
+    ]
+    return sympy.Mul(*factors).evalf()
+
+
+def formulas(policy: Policy, given: Sequence[sympy.Expr] | None = None) -> list[sympy.Expr]:
+    """An expression for each output or action's score, in `given` or in symbols named after the
+    inputs."""
+    given = given or [sympy.Symbol(each.name) for each in policy.inputs]
+    values = [_clamp(value, s.low, s.high) for value, s in zip(given, policy.inputs, strict=True)]
     model = policy.model
     if isinstance(model, Linear):
         bias = [0.0] * len(model.weights) if model.bias is None else model.bias.tolist()

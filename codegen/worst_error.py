@@ -40,7 +40,7 @@ def worst_errors(policy: Policy, design: Design, rounds: int = _ROUNDS) -> Float
         integers = np.rint(low + places * (high - low)).astype(np.int64) // cell * cell
         integers += upper * (cell - 1)
         steps = integers + np.where(upper, _NEARLY_HALF, -_NEARLY_HALF)
-        errors = _errors(policy, design, integers, program.interface.to_observations(steps))
+        errors = errors_at(policy, design, integers, program.interface.to_observations(steps))
         worst = np.maximum(worst, errors.max(axis=0))
 
         merit = (errors / np.maximum(worst, 1e-300)).max(axis=1)
@@ -52,7 +52,7 @@ def worst_errors(policy: Policy, design: Design, rounds: int = _ROUNDS) -> Float
     return np.asarray(worst)
 
 
-def _errors(policy: Policy, design: Design, integers: Ints, observations: Floats) -> Floats:
+def errors_at(policy: Policy, design: Design, integers: Ints, observations: Floats) -> Floats:
     program = design.program
     if isinstance(program.readout, Argmax):
         worth = design.units[0] * 2.0 ** program.readout.shifts[0]

@@ -1,29 +1,46 @@
 """Exporting and evaluating."""
 
+import dataclasses
 from pathlib import Path
 from typing import Any
 
 import sympy
 
+from codegen.arduino import arduino_library
 from codegen.export import Export
+from codegen.host import host_build
 from codegen.symbolic import formulas
+from controllers.errors import BadInput
 from controllers.policies import Policy
 from controllers.tasks.aero2.rig import Rig
+from controllers.tasks.control import float_controller
 from controllers.tasks.registry import task_for
 from export_policy.checking import checked_export
-from export_policy.closed_loop import evaluation_of
+from export_policy.closed_loop import c_controller, evaluation_of
 from export_policy.opening import PathLike, load
+from export_policy.reports.export_report import export_report
+from export_policy.reports.page import write_page
+from export_policy.reports.task_reports import evaluation_report, trajectories
 
 
-def export(policy: Policy | PathLike, directory: PathLike, **options: Any) -> Export:
+def export(
+    policy: Policy | PathLike, directory: PathLike, *, target: str = "c", **options: Any
+) -> Export:
     """Write NAME.h, NAME.c and the files beside them, once the C has passed its checks.
 
-    `options` are the command's: `name`, `tolerance`, `mcu`, `formats_from`, `proven`, `task`, and
-    those of `load`.
+    `target` is "c" or "arduino". `options` are the command's: `name`, `tolerance`, `mcu`,
+    `formats_from`, `proven`, `task`, and those of `load`.
     """
+    if target not in ("c", "arduino"):
+        raise BadInput(f"the target is 'c' or 'arduino', not {target!r}")
+    if target == "arduino":
+        options["mcu"] = options.get("mcu") or "avr"
     result = checked_export(policy, **options)
-    result.write(Path(directory))
-    return result
+    files = result.files | {f"{result.sources.name}.report.html": export_report(result)}
+    written = result.write(
+        Path(directory), files if target == "c" else arduino_library(result, files)
+    )
+    return dataclasses.replace(result, written=tuple(written))
 
 
 def evaluate(
@@ -32,6 +49,7 @@ def evaluate(
     rig: Rig | PathLike | None = None,
     noise: float | None = None,
     shaped_reward: bool = False,
+    report: PathLike | None = None,
     **options: Any,
 ) -> dict[str, Any]:
     """What `eval-policy --json` prints. `options` are those of `export`."""
@@ -39,7 +57,18 @@ def evaluate(
     task = task_for(
         result.policy, options.get("task"), rig=rig, noise=noise, shaped_reward=shaped_reward
     )
-    return evaluation_of(result, task)
+    evaluation = evaluation_of(result, task)
+    if report is not None:
+        with host_build(result.sources, result.design.program) as build:
+            both = {
+                "float": float_controller(result.policy, task, 1),
+                "C": c_controller(build, task, 1),
+            }
+            write_page(
+                Path(report),
+                evaluation_report(evaluation, list(trajectories(result.policy, task, both))),
+            )
+    return evaluation
 
 
 def formula(policy: Policy | PathLike) -> dict[str, sympy.Expr]:

@@ -22,7 +22,8 @@ def manifest_in(source: Policy | PathLike) -> Path | None:
     path = Path(source)
     if path.name.endswith(_MANIFEST):
         return path
-    found = sorted(path.glob(f"*{_MANIFEST}")) if os.path.isdir(path) else []  # noqa: PTH112
+    places = ("", "src/", "*/src/") if os.path.isdir(path) else ()  # noqa: PTH112
+    found = next(filter(None, (sorted(path.glob(f"{each}*{_MANIFEST}")) for each in places)), [])
     if len(found) > 1:
         raise BadInput(f"{path} holds several exports; give one of {', '.join(map(str, found))}")
     return found[0] if found else None

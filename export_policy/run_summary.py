@@ -20,9 +20,8 @@ def run_rows(summary: dict[str, Any]) -> list[tuple[str, str]]:
     rows = [
         (
             "Steps",
-            "{steps:,}, with {mismatches} mismatches and {missed_deadlines} missed deadlines".format(
-                **summary
-            ),
+            "{steps:,}, with {mismatches} mismatches and {missed_deadlines} missed "
+            "deadlines".format(**summary),
         )
     ]
     if summary["steps"]:
@@ -65,6 +64,7 @@ def fit_rows(fit: "Fit") -> list[tuple[str, str]]:
         ),
         (
             "Whole",
-            f"{fit.whole_rms_deg:.2f} degrees RMS, once fitted to it all; the nominal rig has {fit.nominal_rms_deg:.2f}",
+            f"{fit.whole_rms_deg:.2f} degrees RMS, once fitted to it all; the nominal rig has "
+            f"{fit.nominal_rms_deg:.2f}",
         ),
     ]

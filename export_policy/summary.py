@@ -11,11 +11,19 @@ from export_policy.text import columns, labelled
 
 
 def export_summary(result: Export, directory: Path) -> str:
+    names = dict.fromkeys(path.relative_to(directory).parts[0] for path in result.written)
+    notes = [("Notes", one_line(result.policy.notes)[:400])] if result.policy.notes else []
+    first = [
+        ("Wrote", f"{', '.join(names)} in {directory}"),
+        *notes,
+        ("Hash", result.manifest["hash"]),
+    ]
+    return labelled([*first, *export_rows(result)])
+
+
+def export_rows(result: Export) -> list[tuple[str, str]]:
     manifest = result.manifest
     rows = [
-        ("Wrote", f"{', '.join(result.files)} in {directory}"),
-        *([("Notes", one_line(result.policy.notes)[:400])] if result.policy.notes else []),
-        ("Hash", manifest["hash"]),
         (
             "Formats",
             "{input_type} in, {output_type} out, {word_bits}-bit words, "
@@ -33,7 +41,7 @@ def export_summary(result: Export, directory: Path) -> str:
             rows += _cost(result.cost)
         else:
             rows.append(("Kernel", f"not run on {mcu}, and no cost measured: {result.not_run}"))
-    return labelled(rows)
+    return rows
 
 
 def _closed_loop(manifest: dict[str, Any]) -> list[tuple[str, str]]:

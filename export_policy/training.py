@@ -4,12 +4,14 @@ import dataclasses
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from controllers.errors import BadInput
 from controllers.policies import Policy
+from controllers.tasks.control import float_controller
 from controllers.tasks.ranges import Ranges, with_ranges
 from controllers.tasks.registry import task_for, task_named
 from controllers.tasks.task import Task
@@ -17,6 +19,8 @@ from controllers.training.distil import distil, student_task
 from controllers.training.recipes import Recipe, recipe_for
 from controllers.training.runs import Trained, train_many
 from export_policy.opening import PathLike, load
+from export_policy.reports.page import write_page
+from export_policy.reports.task_reports import training_report, trajectories
 
 Numbers = int | Sequence[int]
 _MOST_SEEDS = 10_000
@@ -33,6 +37,11 @@ class Training:
     @property
     def interrupted(self) -> bool:
         return any(run.interrupted for run in self.runs)
+
+    def write_report(self, path: PathLike) -> None:
+        controllers = {"policy": float_controller(self.policy, self.task, 1)}
+        plots = list(trajectories(self.policy, self.task, controllers))
+        write_page(Path(path), training_report(self, plots))
 
 
 def train(
@@ -115,7 +124,7 @@ def _listed(numbers: Numbers | None) -> list[int] | None:
 
 
 def _labelled(policy: Policy, task: Task, notes: str) -> Policy:
-    words = re.findall(r"[A-Z]?[a-z0-9]+|[A-Z]+(?![a-z])", re.sub(r".*[:/]|-v\d+$", "", task.id))
+    words = re.findall(r"[A-Z]?[a-z0-9]+|[A-Z]+(?![a-z])", re.sub(r".*[:/]|(Continuous)?-v\d+$", "", task.id))
     name = "_".join(words).lower()[:48].strip("_")
     return dataclasses.replace(
         policy, name=name if name[:1].isalpha() else "policy", task=task.id, notes=notes

@@ -60,7 +60,8 @@ def joined(
         else:
             if not is_flashed(firmware, setup.port):
                 say(
-                    f"the {firmware.board.name} on {setup.port} holds other firmware, so it is flashed"
+                    f"the {firmware.board.name} on {setup.port} holds other firmware, so it is "
+                    f"flashed"
                 )
                 flash(firmware, setup.port)
             controller = stack.enter_context(connected(firmware, setup.port))

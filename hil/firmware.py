@@ -85,7 +85,8 @@ def _check_fit(board: Board, flash: int, ram: int) -> None:
         if needed > there:
             raise BadInput(
                 f"this policy's firmware needs {needed:,} B of {what}, and the {board.name} has "
-                f"{there:,} B.\nChoose a larger board, or make the policy smaller with distill-policy"
+                f"{there:,} B.\nChoose a larger board, or make the policy smaller with "
+                f"distill-policy"
             )
 
 

@@ -78,7 +78,8 @@ def flash(firmware: Firmware, port: str) -> int:
         time.sleep(_PAUSE_BEFORE_RETRY_S)
         if (failure := _attempt(command, firmware)) is not None:
             raise CheckFailed(
-                f"{Path(command[0]).stem} could not flash the {firmware.board.name}: {failure}{_hint(firmware)}"
+                f"{Path(command[0]).stem} could not flash the {firmware.board.name}: "
+                f"{failure}{_hint(firmware)}"
             )
     with connected(firmware, port) as controller:
         return controller.verify()

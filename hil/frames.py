@@ -1,4 +1,5 @@
-"""Frames in a stream of bytes: a zero, COBS of (version, kind, sequence, payload, CRC-32), a zero."""
+"""Frames in a stream of bytes: a zero, COBS of (version, kind, sequence, payload, CRC-32), a
+zero."""
 
 import struct
 import zlib

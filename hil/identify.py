@@ -176,12 +176,13 @@ def identify(log: Log, start: float | None = None) -> Fit:
     nominal = problem.simulate(Rig(), np.array([problem.measured[0], 0.0])) - problem.measured
     return Fit(
         dataclasses.replace(problem.rig(final), notes=notes),
-        *(_rms_deg(errors[:count]), _rms_deg(errors[count:]), whole, _rms_deg(nominal)),
-        *(
-            float(problem.times[count]),
-            assumed,
-            problem.times,
-            problem.measured,
-            problem.measured + errors,
-        ),
+        _rms_deg(errors[:count]),
+        _rms_deg(errors[count:]),
+        whole,
+        _rms_deg(nominal),
+        float(problem.times[count]),
+        assumed,
+        problem.times,
+        problem.measured,
+        problem.measured + errors,
     )

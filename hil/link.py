@@ -21,7 +21,8 @@ class Link:
         self._sequence, self._deframer = 0, Deframer()
 
     def greet(self, answer: Message, patience: float) -> Fields:
-        """Opening a port resets an Arduino, so this keeps asking. The far end's sequence goes on."""
+        """Opening a port resets an Arduino, so this keeps asking. The far end's sequence goes
+        on."""
         info = self._exchange(protocol.HELLO, {}, answer, patience, resend=0.1)
         self._sequence = info.sequence
         return info
@@ -62,7 +63,8 @@ class Link:
     def _understood(self, frame: Frame, asked: Message, answer: Message) -> Fields | None:
         if frame.version != protocol.VERSION:
             raise RunFault(
-                f"{self.far_end} speaks version {frame.version} of the protocol, not {protocol.VERSION}"
+                f"{self.far_end} speaks version {frame.version} of the protocol, not "
+                f"{protocol.VERSION}"
             )
         if frame.sequence != self._sequence:
             return None

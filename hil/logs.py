@@ -57,7 +57,8 @@ def read_log(path: Path) -> Log:
     )
     if np.abs(pitch).max() > math.pi / 2 or np.abs([front, rear]).max() > _LARGEST_VOLTS:
         raise BadInput(
-            f"{path}: its pitch passes 90 degrees or its voltage {_LARGEST_VOLTS} V; check the units"
+            f"{path}: its pitch passes 90 degrees or its voltage {_LARGEST_VOLTS} V; check the "
+            f"units"
         )
     if time[-1] - time[0] > _LONGEST_S:
         raise BadInput(

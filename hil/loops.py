@@ -145,7 +145,8 @@ class RelayLoop(Loop):
 
 
 class SpiLoop(Loop):
-    """The board drives the rig and keeps the time. The host feeds it targets and fetches records."""
+    """The board drives the rig and keeps the time. The host feeds it targets and fetches
+    records."""
 
     def __init__(self, controller: Controller, ids: tuple[int, int] | None = None) -> None:
         super().__init__(controller, ids)
@@ -177,8 +178,15 @@ class SpiLoop(Loop):
             record = self._link.ask(protocol.FEED, index=fed, target=target, wanted=wanted)
             if record.ready:
                 step = Step(
-                    *(wanted, record.pitch, record.output, record.microvolts),
-                    *(record.front_ma, record.rear_ma, record.micros, None, record.late),
+                    wanted,
+                    record.pitch,
+                    record.output,
+                    record.microvolts,
+                    record.front_ma,
+                    record.rear_ma,
+                    record.micros,
+                    None,
+                    record.late,
                 )
                 approve(step)
                 wanted += 1

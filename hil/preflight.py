@@ -50,7 +50,8 @@ def _offset(samples: list[Sample]) -> int:
         raise RunFault("the accelerometer gives no steady direction of gravity")
     if abs(angles.mean()) > LARGEST_PITCH:
         raise RunFault(
-            f"the beam rests at {math.degrees(angles.mean()):.0f} degrees; balance it with its weights"
+            f"the beam rests at {math.degrees(angles.mean()):.0f} degrees; balance it with its "
+            f"weights"
         )
     return round(np.mean(angles / PITCH_RESOLUTION - counts))
 

@@ -41,7 +41,8 @@ class Fault(enum.IntEnum):
 
 @dataclass(frozen=True)
 class Message:
-    """Its fields are little-endian and packed. A `tail` of that type fills the rest of the frame."""
+    """Its fields are little-endian and packed. A `tail` of that type fills the rest of the
+    frame."""
 
     kind: int
     name: str

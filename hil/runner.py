@@ -178,7 +178,6 @@ def _rehearse(
             "The rig was not touched. If the twin is unlike your rig, fit it with hil identify"
         )
     say(
-        "rehearsed on the twin: {mean_abs_error_deg:.2f} degrees of error, peak {peak_pitch_deg:.0f}".format(
-            **outcome.summary
-        )
+        "rehearsed on the twin: {mean_abs_error_deg:.2f} degrees of error, peak "
+        "{peak_pitch_deg:.0f}".format(**outcome.summary)
     )

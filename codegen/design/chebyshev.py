@@ -85,8 +85,8 @@ class AlignedChebyshev:
         exact = through(model.in_v, (np.linalg.inv(each.mean) for each in self.expansions))
         self.target = np.where(_free_of_cost(model.tensor), exact, 0.0)
 
-    def _sizes(self, layout: Layout) -> Iterator[tuple[Floats, Floats]]:
-        """From the innermost depth out: each node's size, and the finest unit that it can take."""
+    def _finest(self, layout: Layout) -> Iterator[Floats]:
+        """From the innermost depth out: the finest unit that each node can take."""
         size = np.abs(self.target)
         finest = np.zeros_like(size)
         for basis in reversed(self.bases):
@@ -95,14 +95,14 @@ class AlignedChebyshev:
             size = size @ (basis.magnitudes / one)
             carried = finest[..., 0] if layout.scale_each_row else finest.max(axis=-1)
             finest = np.maximum.reduce([size / layout.largest_sum, as_factors, carried])
-            yield size, finest
+            yield finest
 
     def finest_units(self, layout: Layout) -> Floats:
-        return [finest for _, finest in self._sizes(layout)][-1]
+        return list(self._finest(layout))[-1]
 
     def round(self, layout: Layout, units: Floats, final_shifts: Ints) -> tuple[Contract, Floats]:
         levels = [units]
-        for _, finest in list(self._sizes(layout))[-2::-1]:
+        for finest in list(self._finest(layout))[-2::-1]:
             outer = levels[-1][..., None]
             extra = np.zeros_like(finest)
             if layout.scale_each_row:
@@ -120,7 +120,7 @@ class AlignedChebyshev:
 
     def total_error(self, rounding_error: Floats, input_errors: Floats) -> Floats:
         whole, live = rounding_error + self.model.slope_bound(input_errors)
-        return np.where(2 * whole <= self.model.margin, live, whole)
+        return np.asarray(np.where(2 * whole <= self.model.margin, live, whole))
 
     @functools.cached_property
     def _basis_error(self) -> Floats:

@@ -68,7 +68,8 @@ class PolynomialSearch:
             return None
         coarser = self.finest
         for step in (16, 8, 4, 2, 1):
-            if trial := self._build(layout, coarser + step):
+            trial = self._build(layout, coarser + step)
+            if trial and _sensing_bits(trial) <= _sensing_bits(best):
                 coarser = coarser + step * self._meets(trial)
         found = self._build(layout, coarser)
         return found if found and self._meets(found).all() else best
@@ -123,5 +124,10 @@ def _cost(found: Design) -> tuple[int, ...]:
     extent = program.model.extent
     factors = 3 * bytes_for(extent.coefficient) + bytes_for(extent.inner)
     byte_work = factors * -(-program.word_bits // 8) + 2 * bytes_for(extent.accumulator)
-    sensing = sum(each.bits for each in program.sensing.channels) if program.sensing else 0
-    return byte_work, sensing, bits_for(extent.accumulator)
+    # State of 64 bits costs an 8-bit core about as much as one more byte in every product.
+    return byte_work + _sensing_bits(found) // 4, bits_for(extent.accumulator)
+
+
+def _sensing_bits(found: Design) -> int:
+    sensing = found.program.sensing
+    return sensing.channels[0].bits if sensing else 0

@@ -14,6 +14,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     )
     options.add_policy(parser)
     parser.add_argument("--json", action="store_true", help="print the results as JSON")
+    options.add_report(parser, "the results and an episode")
     options.add_task_options(parser)
     options.add_export_options(parser)
     return run_command(parser, _run, argv)
@@ -23,6 +24,6 @@ def _run(arguments: argparse.Namespace) -> None:
     from export_policy.api import evaluate
     from export_policy.summary import evaluation_summary
 
-    task_options = options.picked(arguments, "rig", "noise", "shaped_reward")
+    task_options = options.picked(arguments, "rig", "noise", "shaped_reward", "report")
     result = evaluate(arguments.source, **task_options, **options.exporting(arguments))
     print(json.dumps(result, indent=2) if arguments.json else evaluation_summary(result))

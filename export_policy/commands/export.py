@@ -15,7 +15,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     )
     options.add_policy(parser)
     add = parser.add_argument
-    add("--target", type=str.lower, choices=["c", "json"], default="c", help="default: c")
+    add(
+        "--target", type=str.lower, choices=["c", "arduino", "json"], default="c", help="default: c"
+    )
     add("-o", "--output", metavar="DIR", type=Path, default=Path("out"), help="default: out")
     options.add_export_options(parser)
     return run_command(parser, _run, argv)
@@ -28,7 +30,9 @@ def _run(arguments: argparse.Namespace) -> None:
     from export_policy.api import export
     from export_policy.summary import export_summary
 
-    result = export(arguments.source, arguments.output, **options.exporting(arguments))
+    result = export(
+        arguments.source, arguments.output, target=arguments.target, **options.exporting(arguments)
+    )
     print(export_summary(result, arguments.output))
 
 

@@ -59,8 +59,8 @@ def _run(arguments: argparse.Namespace) -> None:
     name = firmware.export.sources.name
     rows = [("Built", f"{name} ({firmware.export.manifest['hash']}) for the {board.name}")]
     if board.core:
-        sizes = f"flash {len(firmware.image):,} of {board.flash:,} B, RAM {firmware.ram:,} of {board.ram:,} B"
-        rows.append(("Memory", f"{sizes}, stack included"))
+        rows.append(("Flash", f"{len(firmware.image):,} of {board.flash:,} B"))
+        rows.append(("RAM", f"{firmware.ram:,} of {board.ram:,} B, with the stack"))
     if board.core and (arguments.output or arguments.build_only):
         images = {
             f"{name}-{board.name}.elf": firmware.elf,

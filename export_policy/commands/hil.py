@@ -147,7 +147,7 @@ def _describe_twin(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--port",
         default="socket://127.0.0.1:0",
-        help="a serial port, or socket://HOST:PORT to listen on; default: a free port on this computer",
+        help="a serial port, or socket://HOST:PORT to listen on; default: a free local port",
     )
     _add_twin_options(parser)
 
@@ -169,11 +169,12 @@ def _describe_identify(parser: argparse.ArgumentParser) -> None:
     )
     add("-o", "--output", metavar="RIG_FILE", type=Path, required=True)
     add("--from", dest="start", metavar="SECONDS", type=float, help="leave out what comes before")
-    add("--report", metavar="FILE", type=Path, help="also write a page that plots the fit")
+    options.add_report(parser, "a plot of the fit")
 
 
 def _identify(arguments: argparse.Namespace) -> None:
-    from controllers.files import check_writable, write_file
+    from controllers.files import check_writable
+    from export_policy.reports.page import write_page
     from export_policy.reports.run_report import fit_report
     from hil.identify import identify
     from hil.logs import read_log
@@ -182,5 +183,5 @@ def _identify(arguments: argparse.Namespace) -> None:
     fit = identify(read_log(arguments.log), arguments.start)
     fit.rig.save(arguments.output)
     if arguments.report:
-        write_file(arguments.report, fit_report(fit))
+        write_page(arguments.report, fit_report(fit))
     print(labelled([*fit_rows(fit), ("Wrote", str(arguments.output))]))

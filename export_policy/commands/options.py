@@ -102,6 +102,12 @@ def add_task_options(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_report(parser: argparse.ArgumentParser, showing: str) -> None:
+    parser.add_argument(
+        "--report", metavar="FILE", type=Path, help=f"also write a page with {showing}"
+    )
+
+
 def add_training_options(parser: argparse.ArgumentParser, kinds: str) -> None:
     add = parser.add_argument
     add("-o", "--output", metavar="FILE", type=Path, required=True, help="the policy file to write")

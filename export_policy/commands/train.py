@@ -39,6 +39,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     )
     add("--period", metavar="SECONDS", type=float, help="Aero2Pitch-v0; default: 0.1")
     add("--inputs", metavar="SET", type=str.lower, help="Aero2Pitch-v0: full, tracking or paper")
+    options.add_report(parser, "the learning curve and an episode")
     options.add_task_options(parser)
     return run_command(parser, _run, argv)
 
@@ -55,6 +56,8 @@ def _run(arguments: argparse.Namespace) -> int:
         result = train(arguments.task, progress=True, **options.picked(arguments, *keys))
     result.policy.save(arguments.output)
     print(training_summary(result, arguments.output))
+    if arguments.report:
+        result.write_report(arguments.report)
     return INTERRUPTED if result.interrupted else 0
 
 

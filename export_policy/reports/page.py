@@ -3,11 +3,13 @@
 import functools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import ClassVar
 
 import jinja2
 
-from codegen.c_source import BANNER
+from controllers.errors import BadInput
+from controllers.files import BANNER, is_replaceable, write_file
 
 
 @dataclass(frozen=True)
@@ -55,3 +57,9 @@ def page(
 ) -> str:
     template = environment().get_template("report.html.j2")
     return template.render(title=title, lead=lead, facts=facts, sections=sections, banner=BANNER)
+
+
+def write_page(path: Path, html: str) -> None:
+    if not is_replaceable(path, html):
+        raise BadInput(f"{path} exists and is not an earlier page of ours; give another file")
+    write_file(path, html)

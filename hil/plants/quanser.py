@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from controllers.errors import BadInput, MissingTool
-from hil.clocks import WallClock
+from hil.clocks import Clock, WallClock
 from hil.errors import RunFault
 from hil.plants.plant import GRAVITY_COUNTS, Sample
 from hil.volts import MICRO
@@ -25,6 +25,8 @@ _TRIAL_WATCHDOG_S = 0.1
 
 
 class QuanserRig:
+    clock: Clock
+
     def __init__(self, card: Any, sdk: Any) -> None:
         self.clock, self._card, self._sdk = WallClock(), card, sdk
         self._watching = False

@@ -27,7 +27,7 @@ LAG, FRICTION, IMBALANCE, DELAY, STOP, COMMANDS = range(REAR_THRUST + 1, REAR_TH
 
 LONGEST_SUBSTEP = 0.0125
 _CALM_PITCH = math.radians(42)
-_OVERSHOOT_COST = 40.0
+_OVERSHOOT_COST = 80.0
 
 
 def substeps_in(seconds: float) -> int:

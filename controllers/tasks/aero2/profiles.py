@@ -71,7 +71,7 @@ def abrupt_profile(rng: np.random.Generator, seconds: float, *, steps: bool) -> 
     """For training: steps or quick swings, often from one end of the range to the other."""
     segments, angle = [(rng.uniform(0, 2), 0.0)], 0.0
     while sum(duration for duration, _ in segments) < seconds:
-        to_the_far_end = rng.random() < 0.45
+        to_the_far_end = rng.random() < 0.6
         angle = -math.copysign(40, angle) if to_the_far_end else rng.uniform(-40, 40)
         segments.append((0 if steps else rng.uniform(2, 5), angle))
         segments.append((rng.uniform(5, 10) if steps else max(rng.uniform(-3, 5), 0), angle))

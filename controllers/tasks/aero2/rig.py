@@ -88,8 +88,8 @@ def corner_rigs(delay_s: float) -> list[Rig]:
 _CORNERS = corner_rigs(0)
 
 
-def draw_rig(rng: np.random.Generator, near: Rig | None) -> Rig:
-    """From the measured ranges, leaning to their ends; or from around one rig."""
+def draw_rig(rng: np.random.Generator, near: Rig | None, corners: float = 0.5) -> Rig:
+    """From the measured ranges, this share of them at a corner; or from around one rig."""
 
     def within(low: float, high: float) -> float:
         return low + (high - low) * min(max(rng.uniform(-0.4, 1.4), 0), 1)
@@ -97,7 +97,7 @@ def draw_rig(rng: np.random.Generator, near: Rig | None) -> Rig:
     def around(value: float) -> float:
         return value * within(1 - _SPREAD_ABOUT_A_FIT, 1 + _SPREAD_ABOUT_A_FIT)
 
-    if near is None and rng.random() < 0.5:
+    if near is None and rng.random() < corners:
         # The square law's corners are the first to go unstable.
         corner = _CORNERS[
             rng.integers(0 if rng.random() < 0.3 else len(_CORNERS) // 2, len(_CORNERS))

@@ -73,7 +73,7 @@ class Aero2Pitch(PlantTask):
             else abrupt_profile(rng, seconds, steps=kind == "steps")
             for kind in kinds
         ]
-        episodes = self.episodes([draw_rig(rng, self.rig) for _ in kinds], profiles)
+        episodes = self.episodes([draw_rig(rng, self.rig, corners=0.5 if kind == "random" else 0.85) for kind in kinds], profiles)
         episodes.state[plant.CHATTER_COST] = chatter_costs
         return dataclasses.replace(episodes, weights=np.array(weights))
 

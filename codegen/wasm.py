@@ -1,0 +1,38 @@
+"""An export's own C, compiled for a browser."""
+
+import importlib.util
+import sys
+from collections.abc import Sequence
+
+from codegen.c_text import identifiers
+from codegen.export import Export
+from codegen.host import INSTALL_ZIG, build_folder
+from codegen.templates import environment
+from codegen.tools import STRICT_C, compile_in
+from controllers.errors import MissingTool
+
+
+def wasm_module(export: Export, on_counts: Sequence[int]) -> bytes:
+    """For a policy with one output. `on_counts` is the reading for each sensor, or is empty."""
+    if not importlib.util.find_spec("ziglang"):
+        raise MissingTool(
+            f"the demo compiles the C to WebAssembly with Zig.\nTo get it, {INSTALL_ZIG}"
+        )
+    policy, name = export.policy, export.sources.name
+    glue = (
+        environment("host")
+        .get_template("wasm.c.j2")
+        .render(
+            name=name,
+            on_counts=on_counts,
+            input_ids=identifiers(
+                (each.name for each in (policy.sensors if on_counts else policy.inputs)), "input"
+            ),
+            output_id="".join(identifiers((each.name for each in policy.outputs), "output")),
+        )
+    )
+    with build_folder(export.sources.files | {"wasm-glue.c": glue}) as folder:
+        target = ["--target=wasm32-freestanding", "-nostdlib", "-Wl,--no-entry", "-O2", "-s"]
+        zig = [sys.executable, "-m", "ziglang", "cc", *STRICT_C, *target]
+        compile_in(folder, [*zig, f"{name}.c", "wasm-glue.c", "-o", "module.wasm"])
+        return (folder / "module.wasm").read_bytes()
