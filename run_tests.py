@@ -12,7 +12,8 @@ ROOT = Path(__file__).resolve().parent
 PROGRAMS = ROOT / ".venv" / ("Scripts" if os.name == "nt" else "bin")
 DEBIAN_PACKAGES = [
     *("gcc", "g++", "git", "gcc-arm-none-eabi", "gcc-riscv64-unknown-elf"),
-    *("gcc-avr", "avr-libc", "libsimavr-dev"),
+    *("gcc-avr", "avr-libc", "libsimavr-dev", "qemu-system-arm"),
+    *("avrdude", "openocd", "arduino-core-avr", "cmake", "chromium"),
 ]
 
 

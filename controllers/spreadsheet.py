@@ -17,6 +17,7 @@ from controllers.files import read_bytes
 
 _SEPARATORS = "\t;|, "
 _NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?")
+_NOT_FINITE = re.compile(r"[-+]?(nan|inf\w*|n/?a|#.*)", re.IGNORECASE)
 _COULD_BE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 _UNITS_ROW_CELL = re.compile(
     r"[\[(]?(|s|sec|ms|v|a|deg|degrees|°|rad|counts?|rad/s|-)[\])]?", re.IGNORECASE
@@ -51,25 +52,24 @@ class Sheet:
 
     def matrix(self) -> NDArray[np.float64]:
         """Without columns of row labels, or the unnamed index that pandas writes."""
-        columns = [
-            index
-            for index in range(max(map(len, self.rows)))
-            if any(index < len(row) and _NUMBER.fullmatch(row[index]) for row in self.rows)
-        ]
-        counted = [row[0] for row in self.rows] == list(map(str, range(len(self.rows))))
-        has_index = counted and self.header[:1] == [""]
-        return np.column_stack([self.column(index) for index in columns[has_index:]])
+        firsts = [row[0] for row in self.rows]
+        is_index = self.header[:1] == [""] and firsts == list(map(str, range(len(firsts))))
+        is_labels = not any(
+            _NUMBER.fullmatch(cell) or _NOT_FINITE.fullmatch(cell) for cell in firsts
+        )
+        columns = range(is_index or is_labels, max(map(len, self.rows)))
+        return np.column_stack([self.column(index) for index in columns])
 
 
 def read_sheet(path: Path) -> Sheet:
     text = str(
-        charset_normalizer.from_bytes(read_bytes(path), cp_isolation=_ENCODINGS).best() or ""
+        charset_normalizer.from_bytes(read_bytes(path), cp_isolation=_ENCODINGS, threshold=1).best()
+        or ""
     )
     lines = unicodedata.normalize("NFKC", text).replace("\u2212", "-").splitlines()
-    lines = [
-        "" if line.lstrip().startswith(("#", "%")) and "," not in line else line for line in lines
-    ]
-    last = next((line for line in reversed(lines) if re.search(r"\d", line)), "")
+    # A comment is no row of numbers, but above them it may be their header.
+    lines = [re.sub(r"^\s*[#%] +", "#", line) for line in lines]
+    last = next((line for line in reversed(lines) if re.match(r"(?!#).*\d", line)), "")
     separator = next(
         (each for each in _SEPARATORS if each in re.sub(r'".*?"', "", last.strip())), ","
     )
@@ -81,8 +81,14 @@ def read_sheet(path: Path) -> Sheet:
     first = next((n for n, (_, cells) in enumerate(found) if _is_data(cells, found[-1][1])), None)
     if first is None:
         raise BadInput(f"{path}: no rows of numbers were found in it; save it as CSV")
-    header = _header([cells for _, cells in found[:first]])
-    data = [(line, cells) for line, cells in found[first:] if cells != header]
+    if len(found) > first + 1 and not found[first][1][0] and found[first + 1][1][0] == "0":
+        first += 1  # pandas names its columns with numbers
+    width = len(found[first][1])
+    above = [cells for _, cells in found[:first]]
+    header = _header([each for each in above if not _is_comment(each) or len(each) == width])
+    data = [
+        (line, cells) for line, cells in found[first:] if cells != header and not _is_comment(cells)
+    ]
     for line, cells in data if header else ():
         if len(cells) > len(header) > 1:
             raise BadInput(
@@ -98,12 +104,19 @@ def _trimmed(row: list[str]) -> list[str]:
     return cells
 
 
+def _is_comment(cells: list[str]) -> bool:
+    """Not a spreadsheet's own error, such as #N/A or #DIV/0!."""
+    return cells[0].startswith("#") and not re.fullmatch(r"#(N/A|[A-Z/0]+[!?]|#*)", cells[0])
+
+
 def _is_data(cells: list[str], last_row: list[str]) -> bool:
     """A title may hold a number too, but not as many as the rows do."""
     numbers, expected = (sum(bool(_NUMBER.fullmatch(c)) for c in row) for row in (cells, last_row))
     words = sum(map(bool, cells)) - numbers
-    return numbers > 0 and (
-        numbers >= expected or numbers > words or bool(_NUMBER.fullmatch(cells[0]))
+    return (
+        not _is_comment(cells)
+        and numbers > 0
+        and (numbers >= expected or numbers > words or bool(_NUMBER.fullmatch(cells[0])))
     )
 
 

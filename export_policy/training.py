@@ -124,7 +124,9 @@ def _listed(numbers: Numbers | None) -> list[int] | None:
 
 
 def _labelled(policy: Policy, task: Task, notes: str) -> Policy:
-    words = re.findall(r"[A-Z]?[a-z0-9]+|[A-Z]+(?![a-z])", re.sub(r".*[:/]|(Continuous)?-v\d+$", "", task.id))
+    words = re.findall(
+        r"[A-Z]?[a-z0-9]+|[A-Z]+(?![a-z])", re.sub(r".*[:/]|(Continuous)?-v\d+$", "", task.id)
+    )
     name = "_".join(words).lower()[:48].strip("_")
     return dataclasses.replace(
         policy, name=name if name[:1].isalpha() else "policy", task=task.id, notes=notes

@@ -168,7 +168,7 @@ class SpiLoop(Loop):
     def round_trip(self) -> None:
         for _ in range(2):
             self._link.ask(protocol.FEED, index=2**32 - 1, target=0, wanted=0)
-        self.look()
+        self._link.ask(protocol.LOOK)
 
     def steps(self, stretch: Stretch, approve: Approve) -> Iterator[Step]:
         count, fed, wanted = len(stretch.targets), 0, 0

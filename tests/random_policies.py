@@ -1,5 +1,6 @@
 """Seeded policies of every kind and shape, awkward ones included."""
 
+import itertools
 import math
 
 import numpy as np
@@ -72,3 +73,36 @@ def random_policy(seed, *, kind=None, discrete=None, sensors=None):
     if sensors:
         keys |= _with_sensors(rng, inputs)
     return build(*model, inputs=inputs, name=f"random{seed}", **keys)
+
+
+def random_network(seed):
+    rng = np.random.default_rng(seed)
+    inputs = ranges(rng, rng.choice([1, 3, 4, 19]), "x")
+    keys, middle, reach = _rows(rng, rng.random() < 0.3)
+    low, high = np.array([(each["low"], each["high"]) for each in inputs]).T
+    widths = [len(inputs), *rng.choice([3, 17, 32, 40], rng.integers(1, 4)), len(middle)]
+    layers = [
+        {
+            "weights": rng.normal(size=(units, before)) * 1.5 / math.sqrt(before),
+            "bias": rng.normal(size=units) / 3,
+            "activation": str(rng.choice(["relu", "relu", "tanh", "tanh", "none"])),
+            "clip": rng.choice([None, None, None, 1.3]),
+        }
+        for before, units in itertools.pairwise(widths)
+    ]
+    layers[0]["weights"] *= 2 / (high - low)
+    layers[0]["bias"] -= layers[0]["weights"] @ (low + high) / 2
+    layers.append({"weights": np.eye(len(middle)) * reach, "bias": middle})
+    return Policy.mlp(layers, inputs=inputs, name=f"network{seed}", **keys)
+
+
+def random_table(seed):
+    rng = np.random.default_rng(seed)
+    inputs = ranges(rng, rng.integers(1, 4), "x")
+    shares = [np.sort(rng.uniform(-0.1, 1.1, rng.choice([1, 2, 7, 25]))) for _ in inputs]
+    edges = [
+        s["low"] + (s["high"] - s["low"]) * each for s, each in zip(inputs, shares, strict=True)
+    ]
+    actions = [f"a{n}" for n in range(rng.choice([2, 3, 5]))]
+    values = rng.integers(3, size=(len(actions), *(len(each) + 1 for each in edges)))
+    return Policy.table(edges, values, inputs=inputs, actions=actions, name=f"table{seed}")

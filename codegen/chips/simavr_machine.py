@@ -1,6 +1,8 @@
 """AVR under libsimavr, which counts cycles."""
 
+import atexit
 import contextlib
+import functools
 import importlib.resources
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -75,25 +77,24 @@ class SimavrMachine:
         return CallCost(cycles, self._top - lowest[0])
 
 
-@contextlib.contextmanager
-def simavr_library(harness: str, declarations: str) -> Iterator[tuple[cffi.FFI, Any]]:
+@functools.cache
+def simavr_library(harness: str, declarations: str) -> tuple[cffi.FFI, Any]:
+    """It stays loaded, since libsimavr keeps a pointer to its logger."""
     source = importlib.resources.files("firmware_templates") / "host" / harness
     files = {harness: source.read_text(encoding="utf-8")}
     flags = [*STRICT_C, "-std=gnu99", "-O1", "-lsimavr"]
-    with contextlib.ExitStack() as stack:
-        try:
-            opened = stack.enter_context(shared_library(files, declarations, flags))
-        except (CheckFailed, OSError):
-            raise MissingTool(
-                f"libsimavr was not found. To get it: {_SIMAVR.how_to_install}"
-            ) from None
-        yield opened
+    stack = contextlib.ExitStack()
+    atexit.register(stack.close)
+    try:
+        return stack.enter_context(shared_library(files, declarations, flags))
+    except (CheckFailed, OSError):
+        raise MissingTool(f"libsimavr was not found. To get it: {_SIMAVR.how_to_install}") from None
 
 
 @contextlib.contextmanager
 def simavr_machine(image: Image) -> Iterator[SimavrMachine]:
+    ffi, library = simavr_library("simavr_call.c", _DECLARATIONS)
     with contextlib.ExitStack() as stack:
-        ffi, library = stack.enter_context(simavr_library("simavr_call.c", _DECLARATIONS))
         flash = bytearray()
         for address, data in sorted(image.segments.items()):
             if avr_data_offset(address) is None:

@@ -62,7 +62,7 @@ class NetworkBuilder:
             if index + 1 == len(layouts):
                 break
             following = layouts[index + 1].word_bits
-            tanh = Tanh.for_words(following) if layer.activation == "tanh" else None
+            tanh = Tanh.for_words(following, any_sum.max()) if layer.activation == "tanh" else None
             sizes = np.maximum(self.sizes[index], 1.01 * any_sum * 2.0 ** (following - 32))
             steps, saturate = _hidden_formats(layer, sizes, finest, following, tanh)
             units = steps / 2.0**saturate.shifts
@@ -111,7 +111,7 @@ def _hidden_formats(
     if tanh:
         steps, top = np.full(len(sizes), 2.0**-tanh.fraction_bits), tanh.reach
     elif layer.clip is not None:
-        steps = np.full(len(sizes), layer.clip / top)
+        steps = np.full(len(sizes), max(layer.clip, sizes.max()) / top)
     else:
         steps = np.maximum(sizes, 1e-100) / top
     if layer.clip is not None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from codegen.integers import Ints, half, limits
+from codegen.integers import Ints, bits_for, half, limits
 
 _END = 8  # of the table
 _LARGEST_CURVATURE = 0.77  # of tanh: 4 / (3 sqrt 3)
@@ -21,13 +21,19 @@ class Tanh:
     table: Ints
 
     @staticmethod
-    def for_words(word_bits: int) -> "Tanh":
+    def for_words(word_bits: int, largest_value: float = 0.0) -> "Tanh":
         spacing_bits = min(word_bits // 2 - 2, 9)
         # The product of a rise between entries and the place between them fits 31 bits.
         between_bits = min(word_bits - spacing_bits, 30 - (word_bits - 1 - spacing_bits), 15)
+        room = 32 - bits_for(1.01 * largest_value) - spacing_bits
+        between_bits = max(1, min(between_bits, room))
         places = np.arange(_END * 2**spacing_bits + 2) / 2**spacing_bits
         table = np.minimum(np.rint(np.tanh(places) * 2 ** (word_bits - 1)), limits(word_bits)[1])
         return Tanh(word_bits, spacing_bits + between_bits, between_bits, table.astype(np.int64))
+
+    @property
+    def name(self) -> str:
+        return f"tanh_q{self.fraction_bits}_to_q{self.word_bits - 1}"
 
     @property
     def reach(self) -> int:

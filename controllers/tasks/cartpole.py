@@ -22,7 +22,7 @@ from controllers.tasks.physics import (
 from controllers.tasks.plant_task import PlantTask
 from controllers.tasks.task import Episodes, Frame, Protocol, Run
 
-X, X_DOT, THETA, THETA_DOT, SHAPING, ROWS = range(FIRST_FREE_ROW, FIRST_FREE_ROW + 6)
+X, X_DOT, THETA, THETA_DOT, SHAPING, SEMI_IMPLICIT, ROWS = range(FIRST_FREE_ROW, FIRST_FREE_ROW + 7)
 STEPS, SECONDS_A_STEP = 500, 0.02
 TRACK_END, LARGEST_LEAN = 2.4, math.radians(12)
 NOISE_SCALE = np.array([2, 0.5, math.radians(2), math.radians(0.5)])
@@ -45,10 +45,11 @@ def step(state: Any, signals: Any, lanes: Any) -> None:
         push = (_FORCE * (2 * state[ACTION, i] - 1) + moment * theta_dot**2 * sin) / _TOTAL_MASS
         inertia = _HALF_LENGTH * (4 / 3 - _POLE_MASS * cos**2 / _TOTAL_MASS)
         turning = (_GRAVITY * sin - cos * push) / inertia
-        state[X, i] += SECONDS_A_STEP * x_dot
-        state[X_DOT, i] += SECONDS_A_STEP * (push - moment * turning * cos / _TOTAL_MASS)
-        state[THETA, i] += SECONDS_A_STEP * theta_dot
-        state[THETA_DOT, i] += SECONDS_A_STEP * turning
+        faster = SECONDS_A_STEP * (push - moment * turning * cos / _TOTAL_MASS)
+        quicker = SECONDS_A_STEP * turning
+        state[X, i] += SECONDS_A_STEP * (x_dot + state[SEMI_IMPLICIT, i] * faster)
+        state[THETA, i] += SECONDS_A_STEP * (theta_dot + state[SEMI_IMPLICIT, i] * quicker)
+        state[X_DOT, i], state[THETA_DOT, i] = x_dot + faster, theta_dot + quicker
         off_centre, lean = np.abs(state[X, i]) / TRACK_END, np.abs(state[THETA, i]) / LARGEST_LEAN
         state[DONE, i] = np.maximum(off_centre, lean) > 1
         state[REWARD, i] = 1 - state[SHAPING, i] * (off_centre + lean)
@@ -68,10 +69,14 @@ class CartPole(PlantTask):
         actions=("left", "right"),
     )
 
-    def __init__(self, noise: float = 0.0, shaped_reward: bool = False) -> None:
+    def __init__(
+        self, noise: float = 0.0, shaped_reward: bool = False, semi_implicit: bool = False
+    ) -> None:
+        """The study integrates by semi-implicit Euler; gymnasium by default does not."""
         if not 0 <= noise <= 100:
             raise BadInput(f"the noise is a standard deviation from 0 to 100, not {noise:g}")
         self.noise, self.shaped_reward = noise, shaped_reward
+        self.semi_implicit = semi_implicit
 
     @property
     def own_limits(self) -> tuple[Floats, Floats]:
@@ -81,7 +86,7 @@ class CartPole(PlantTask):
     def draw(self, rng: np.random.Generator, count: int) -> Episodes:
         state = np.zeros((ROWS, count))
         state[X : THETA_DOT + 1] = rng.uniform(-0.05, 0.05, (4, count))
-        state[SHAPING] = 0.5 * self.shaped_reward
+        state[SHAPING], state[SEMI_IMPLICIT] = 0.5 * self.shaped_reward, self.semi_implicit
         noise = np.zeros((STEPS + 1, 4, count))
         if self.noise:
             noise = rng.normal(size=noise.shape) * self.noise * NOISE_SCALE[:, None]

@@ -32,7 +32,7 @@ def bin_centres(job: Job) -> list[Floats]:
 def q_learning(job: Job) -> Iterator[Checkpoint]:
     frame, recipe, centres = job.task.frame, job.recipe, bin_centres(job)
     edges = [((each[1:] + each[:-1]) / 2).tolist() for each in centres]
-    values = np.zeros((*map(len, centres), frame.rows))
+    values = np.full((*map(len, centres), frame.rows), recipe.first_value)
     seen: list[list[float]] = []
 
     def row_for(observation: list[float]) -> Floats:
@@ -47,7 +47,7 @@ def q_learning(job: Job) -> Iterator[Checkpoint]:
         run = job.task.begin(job.episodes(), compiled=True)
         row = row_for(run.readings()[0].tolist())
         while run.alive.size:
-            explores = job.rng.random() < exploring
+            explores = job.rng.random() < exploring or row.min() == row.max()
             action = job.rng.integers(frame.rows) if explores else row.argmax()
             reward = run.step(np.array([action]))[0]
             observation = run.latest_readings()[0].tolist()

@@ -41,6 +41,7 @@ class Recipe:
     discount: float = 0.99
     penalty: float = 0.0  # on squared parameters: large terms that cancel need wider words
     held_out: int = 16
+    first_value: float = 0.0  # of a table; a high one makes it explore
     bins: Sequence[int] = (8,)
     bin_limits: Sequence[tuple[float, float]] | None = None
 
@@ -93,6 +94,7 @@ _SETTINGS: dict[tuple[str | None, str | None], dict[str, Any]] = {
     (CartPole.id, "reinforce"): {"rounds": 200, "episodes": 64, "step_size": 0.5},
     (CartPole.id, "ppo"): {"rounds": 100_000},
     (CartPole.id, "q-learning"): {
+        "first_value": 100.0,
         "bins": (8, 12, 8, 12),
         "bin_limits": [(-limit, limit) for limit in _STUDY_LIMITS],
     },
@@ -136,7 +138,7 @@ _SETTINGS: dict[tuple[str | None, str | None], dict[str, Any]] = {
         "step_size": 1e-2,
     },
     (Aero2Pitch.id, None): {"held_out": 1024, "penalty": 3e-5, "discount": 0.95},
-    (Aero2Pitch.id, "cma"): {"rounds": 1500, "population": 48, "episodes": 64, "spread": 0.4},
+    (Aero2Pitch.id, "cma"): {"rounds": 2400, "population": 48, "episodes": 64, "spread": 0.4},
     (Aero2Pitch.id, "cem"): {"rounds": 300, "population": 128, "episodes": 64, "spread": 0.3},
     (Aero2Pitch.id, "ars"): {
         "rounds": 800,

@@ -151,7 +151,7 @@ def _policy_of(model: BaseAlgorithm, job: Job) -> Policy:
         weights = model.policy.get_parameter("action_net.weight")
         return job.family.policy(weights.detach().numpy().astype(float).ravel())
     saved = io.BytesIO()
-    model.save(saved)
+    model.save(saved, exclude=["exploration_schedule"])
     low, high = ends(frame.inputs)
     network = Network(len(low))
     network.scale(2 / (high - low), (low + high) / (low - high))

@@ -37,7 +37,10 @@ def formula_lines(policy: Policy) -> Iterator[str]:
     model, rows = policy.model, policy.actions or [each.name for each in policy.outputs]
     if isinstance(model, Linear | Chebyshev):
         for row, name in enumerate(rows[:_MOST_ROWS]):
-            terms = [f"{value:+.5g} {factor}".replace(" ", "\N{NBSP}") for value, factor in terms_of(policy, row).values()]
+            terms = [
+                f"{value:+.5g} {factor}".replace(" ", "\N{NBSP}")
+                for value, factor in terms_of(policy, row).values()
+            ]
             yield (
                 f"{name} = "
                 + (" ".join(terms[:_MOST_TERMS]) or "0")

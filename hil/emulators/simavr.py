@@ -85,8 +85,6 @@ class SimavrBoard(Port, Clock):
 def simavr_board(
     chip: str, image: bytes, device: SpiDevice | None = None, *, real_time: bool = False
 ) -> Iterator[SimavrBoard]:
-    with (
-        simavr_library("simavr_board.c", _DECLARATIONS) as (ffi, library),
-        contextlib.closing(SimavrBoard(ffi, library, chip, image, device, real_time)) as board,
-    ):
+    ffi, library = simavr_library("simavr_board.c", _DECLARATIONS)
+    with contextlib.closing(SimavrBoard(ffi, library, chip, image, device, real_time)) as board:
         yield board

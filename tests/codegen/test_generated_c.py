@@ -16,7 +16,7 @@ from codegen import c_text
 from codegen.c_source import render
 from codegen.check import check
 from codegen.design.search import design
-from codegen.host import HostBuild, batch_source, shared_library
+from codegen.host import BATCH_DECLARATIONS, HostBuild, batch_source, shared_library
 from codegen.tools import STRICT_C
 from codegen.vectors import check_vectors
 from examples import curved, pid, run_program, signal, tool
@@ -31,8 +31,7 @@ def test_no_undefined_behaviour(seed):
     policy = random_policy(seed)
     chosen = design(policy, 1e-5 if seed % 2 else None)
     files = render(policy, chosen, "p").files | {"batch.c": batch_source("p")}
-    declarations = "void steps(size_t, void *, void *); void run(size_t, void *, void *);"
-    with shared_library(files, declarations, [*STRICT_C, *UBSAN]) as (ffi, library):
+    with shared_library(files, BATCH_DECLARATIONS, [*STRICT_C, *UBSAN]) as (ffi, library):
         program = chosen.program
         check(HostBuild(program, ffi, library), program, check_vectors(program), "under UBSan")
 

@@ -11,6 +11,7 @@ from controllers.policies import Floats
 
 NAMES = ("smooth", "steps", "random")
 _QUICKEST_CURVE_S = 2.25
+_BACK_TO_LEVEL_S = 8.0
 _SMOOTH = [
     *((3, 0), (5, 40), (2.25, -40), (5, -40), (7.75, 0)),
     *((12.5, 25), (5, 25), (12.5, -25), (2, 0), (5, 0)),
@@ -78,6 +79,15 @@ def abrupt_profile(rng: np.random.Generator, seconds: float, *, steps: bool) -> 
     return Profile.through(segments, seconds)
 
 
+def _end_to_end(profiles: list[Profile]) -> Profile:
+    """A rig cannot be reset between episodes, so it is led back to level."""
+    starts = np.cumsum([0, *(each.seconds + _BACK_TO_LEVEL_S for each in profiles)])
+    times = np.concatenate(
+        [start + each.times for start, each in zip(starts, profiles, strict=False)]
+    )
+    return Profile(times, np.concatenate([each.angles for each in profiles]), float(times[-1]))
+
+
 def named_profile(name: str) -> Profile:
     match name.lower():
         case "smooth":
@@ -86,5 +96,5 @@ def named_profile(name: str) -> Profile:
             angles = (0, 5, -5, 20, -20, 40, -40, 0)
             return Profile.through([(span, angle) for angle in angles for span in (0, 10)], 80)
         case "random":
-            return published_random_profiles()[0]
+            return _end_to_end(published_random_profiles())
     raise BadInput(f"unknown profile {name!r}; choose from {', '.join(NAMES)}")

@@ -100,7 +100,7 @@ def draw_rig(rng: np.random.Generator, near: Rig | None, corners: float = 0.5) -
     if near is None and rng.random() < corners:
         # The square law's corners are the first to go unstable.
         corner = _CORNERS[
-            rng.integers(0 if rng.random() < 0.3 else len(_CORNERS) // 2, len(_CORNERS))
+            rng.integers(0 if rng.random() < 0.55 else len(_CORNERS) // 2, len(_CORNERS))
         ]
         delay = 0.02 if rng.random() < 0.5 else 0.05
         return dataclasses.replace(corner, delay_s=delay, imbalance_deg=rng.uniform(-5, 5))

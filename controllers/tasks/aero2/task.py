@@ -25,7 +25,7 @@ _TRAINING_SECONDS = 30.0
 _CHECK_STEPS = 150
 # Of eight training episodes, five are gentle, two have quick swings and one has steps. These are
 # each one's weight, and its cost of a volt of change, in radians of error.
-_MIX = [("random", 1.0, 0.0115)] * 5 + [("swings", 0.35, 1e-3)] * 2 + [("steps", 0.3, 1e-3)]
+_MIX = [("random", 1.0, 0.0125)] * 5 + [("swings", 0.35, 1e-3)] * 2 + [("steps", 0.3, 1e-3)]
 _AUTHORS = "the authors' network, on this model"
 
 
@@ -73,7 +73,10 @@ class Aero2Pitch(PlantTask):
             else abrupt_profile(rng, seconds, steps=kind == "steps")
             for kind in kinds
         ]
-        episodes = self.episodes([draw_rig(rng, self.rig, corners=0.5 if kind == "random" else 0.85) for kind in kinds], profiles)
+        episodes = self.episodes(
+            [draw_rig(rng, self.rig, corners=0.5 if kind == "random" else 0.85) for kind in kinds],
+            profiles,
+        )
         episodes.state[plant.CHATTER_COST] = chatter_costs
         return dataclasses.replace(episodes, weights=np.array(weights))
 

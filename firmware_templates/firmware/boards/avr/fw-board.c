@@ -73,7 +73,6 @@ ISR(WDT_vect)
 {
     fw_hung();
     last_words = HUNG;
-    UCSR0B = TIMSK1 = 0;
     /* Not a reset, in which an old bootloader would be trapped by the watchdog. */
     __asm__ volatile("jmp 0");
 }

@@ -1,0 +1,143 @@
+import numpy as np
+import pytest
+import sympy
+from random_policies import random_network, random_table
+
+from codegen.c_source import render
+from codegen.check import check
+from codegen.chips.cores import CORES
+from codegen.chips.target import target_build
+from codegen.design.search import design
+from codegen.host import BATCH_DECLARATIONS, HostBuild, batch_source, shared_library
+from codegen.ops.tanh import Tanh
+from codegen.tools import STRICT_C
+from codegen.vectors import Vectors, check_vectors
+from controllers.policies import ends
+from examples import pid, signal
+from export_policy import BadInput, Policy, export, formula, load
+
+
+def points_in(policy, count=20_000):
+    low, high = ends(policy.inputs)
+    return np.random.default_rng(3).uniform(
+        low - (high - low) / 50, high + (high - low) / 50, (count, len(low))
+    )
+
+
+def stepped(chosen, points):
+    return chosen.program.step(chosen.program.interface.to_integers(points))
+
+
+@pytest.mark.parametrize("seed", range(16))
+def test_a_network_meets_the_tolerance_and_its_bound(seed):
+    policy = random_network(seed)
+    chosen, points = design(policy, proven=seed % 4 == 0), points_in(policy)
+    if policy.actions:
+        scores = policy.scores(points)
+        shortfall = (
+            scores.max(axis=1) - np.take_along_axis(scores, stepped(chosen, points), 1)[:, 0]
+        )
+        widest = max(np.ptp(scores - column[:, None], axis=0).max() for column in scores.T)
+        assert shortfall.max() <= min(chosen.bounds[0], 1.5e-4 * widest)
+    else:
+        errors = np.abs(
+            chosen.program.interface.to_outputs(stepped(chosen, points)) - policy(points)
+        )
+        allowed = [1e-3 * each.span for each in policy.outputs]
+        assert (errors <= np.minimum(chosen.bounds, allowed)).all()
+        assert chosen.searched == (chosen.update_bounds > allowed).any()
+    assert not (seed % 4 == 0 and chosen.searched)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_table_gives_its_action_away_from_the_edges(seed):
+    policy = random_table(seed)
+    chosen, points = design(policy), points_in(policy)
+    steps = [each.scale for each in chosen.program.interface.inputs]
+    for axis, edges in enumerate(policy.model.edges):
+        beside = np.random.default_rng(axis).choice([-0.51, 0.51], 500) * steps[axis]
+        points[500 * axis : 500 * axis + 500, axis] = np.resize(edges, 500) + beside
+    distances = [
+        np.abs(np.clip(points, *ends(policy.inputs))[:, [k]] - e).min(axis=1)
+        for k, e in enumerate(policy.model.edges)
+    ]
+    clear = (np.transpose(distances) > np.divide(steps, 2)).all(axis=1)
+    assert (stepped(chosen, points)[clear, 0] == policy(points[clear])).all()
+
+
+@pytest.mark.parametrize("make", [random_network, random_table])
+@pytest.mark.parametrize("seed", range(20, 25))
+def test_every_core_gives_the_references_bits(make, seed):
+    policy = make(seed)
+    chosen = design(policy, 1e-5 if seed % 2 else None)
+    program, vectors = chosen.program, check_vectors(chosen.program)
+    files = render(policy, chosen, "p").files | {"batch.c": batch_source("p")}
+    flags = [*STRICT_C, "-fsanitize=undefined", "-fno-sanitize-recover=all"]
+    with shared_library(files, BATCH_DECLARATIONS, flags) as (ffi, library):
+        check(HostBuild(program, ffi, library), program, vectors, "under UBSan")
+    for index, core in enumerate(CORES.values()):
+        portable = ["-Dp_PORTABLE"] * (index == seed % 5)
+        with target_build(
+            core, render(policy, chosen, "p", core), program, [*STRICT_C, "-Os", *portable]
+        ) as build:
+            check(build, program, Vectors(vectors.inputs[::10], []), core.name)
+
+
+@pytest.mark.parametrize("bits", [14, 16, 22, 30])
+def test_tanh_is_within_its_error(bits):
+    tanh = Tanh.for_words(bits)
+    values = np.append(
+        np.random.default_rng(0).integers(-tanh.reach, tanh.reach, 200_000), -tanh.reach - 1
+    )
+    errors = tanh.reference(values) / 2 ** (bits - 1) - np.tanh(values / 2**tanh.fraction_bits)
+    assert tanh.error / 4 < np.abs(errors).max() <= tanh.error
+
+
+def test_a_network_has_a_formula():
+    layers = [
+        {"weights": [[2], [-1]], "activation": "relu"},
+        {"weights": [[1, 3]], "clip": 1, "activation": "tanh"},
+    ]
+    policy = Policy.mlp(layers, inputs=[signal("x", -1, 1)], outputs=[signal("u", -1, 1)])
+    for x, expected in ((0.2, np.tanh(0.4)), (-0.9, np.tanh(1))):
+        assert float(formula(policy)["u"].subs(sympy.Symbol("x"), x)) == pytest.approx(expected)
+        assert policy([x])[0] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("kind", ["mlp", "table"])
+def test_sensors_pinned_formats_and_files_work_for_every_kind(kind, tmp_path):
+    keys = {
+        key: value
+        for key, value in pid(0.5).to_document().items()
+        if key not in ("format", "model")
+    }
+    rng = np.random.default_rng(0)
+    if kind == "mlp":
+        layers = [
+            {"weights": rng.normal(size=(8, 4)), "activation": "tanh"},
+            {"weights": np.ones((1, 8))},
+        ]
+        policy = Policy.mlp(layers, **keys)
+    else:
+        keys |= {"outputs": [], "actions": ["a", "b", "c"]}
+        policy = Policy.table([[-0.1, 0.1]] * 4, rng.normal(size=(3,) * 5), **keys)
+    first = export(policy, tmp_path)
+    assert load(tmp_path).to_document() == policy.to_document()
+    document = policy.to_document()
+    document["inputs"][0]["high"] = 0.4
+    second = export(
+        Policy.from_document(document),
+        tmp_path,
+        formats_from=tmp_path / "pid.manifest.json",
+        mcu="avr",
+    )
+    assert second.design.program.interface.inputs == first.design.program.interface.inputs
+
+
+def test_a_network_of_the_wrong_shape_is_refused():
+    with pytest.raises(BadInput, match=r"layers\[1\].weights has shape \(1, 3\), but needs 2"):
+        Policy.mlp(
+            [{"weights": [[1], [2]]}, {"weights": [[1, 2, 3]]}],
+            inputs=[signal("x", 0, 1)],
+            actions=["a", "b"],
+        )

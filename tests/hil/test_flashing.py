@@ -1,0 +1,172 @@
+import contextlib
+import socket
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from examples import signal
+from export_policy import BadInput, CheckFailed, MissingTool, Policy
+from export_policy.commands import flash as flash_command
+from export_policy.hardware import build_firmware
+from hil import flashing
+from hil.boards import BOARDS
+from hil.emulators.simavr import simavr_board
+
+OPTIBOOT = Path(
+    "/usr/share/arduino/hardware/arduino/avr/bootloaders/optiboot/optiboot_atmega328.hex"
+)
+BOOTLOADER_AT, STK_GET_SYNC = 0x7E00, 0x30
+
+
+@contextlib.contextmanager
+def uno_on_a_socket(program=b""):
+    """As a real one resets when its port opens. Debian's Optiboot overruns the flash and cannot
+    start a program, so this starts the one or the other by the first byte that it hears."""
+    if not OPTIBOOT.exists():
+        raise MissingTool("needs Optiboot, from arduino-core-avr")
+    records = [bytes.fromhex(line[1:]) for line in OPTIBOOT.read_text().split()]
+    flash = bytearray(program.ljust(2**15 + 64, b"\xff"))
+    for record in (each for each in records if each[3] == 0):
+        at = int.from_bytes(record[1:3], "big")
+        flash[at : at + record[0]] = record[4:-1]
+    done = threading.Event()
+
+    def converse(connection, board):
+        heard = connection.recv(4096)
+        board.reset(BOOTLOADER_AT if heard[:1] == bytes([STK_GET_SYNC]) else 0)
+        board.wait_until(board.now() + 0.5)
+        connection.setblocking(False)
+        while True:
+            board.write(heard)
+            # Its time only runs on while it is busy, so its bootloader never gives up waiting.
+            while reply := board.read(board.now() + 0.03):
+                connection.sendall(reply)
+            connection.settimeout(None)
+            if not (heard := connection.recv(4096)):
+                return
+
+    def serve(server, board):
+        while not done.is_set():
+            with contextlib.suppress(OSError), server.accept()[0] as connection:
+                connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+                converse(connection, board)
+
+    with (
+        socket.create_server(("127.0.0.1", 0)) as server,
+        simavr_board("atmega328p", bytes(flash[: 2**15])) as board,
+    ):
+        server.settimeout(0.05)
+        thread = threading.Thread(target=serve, args=(server, board))
+        thread.start()
+        try:
+            yield f"socket://127.0.0.1:{server.getsockname()[1]}"
+        finally:
+            done.set()
+            thread.join()
+
+
+def test_real_avrdude_flashes_an_uno_through_optiboot(command, firmware):
+    with uno_on_a_socket(firmware("uno").image) as port:
+        assert flashing.is_flashed(firmware("uno"), port)
+        status, text = command(flash_command.main, "cartpole", "--board", "uno", "--port", port)
+        assert (status, "test vectors bit for bit" in text) == (0, True), text
+        assert not flashing.is_flashed(firmware("uno"), port)
+
+
+@pytest.fixture
+def fake_flasher(monkeypatch):
+    def arrange(script):
+        monkeypatch.setattr(flashing, "flash_command", lambda *_: [sys.executable, "-c", script])
+        monkeypatch.setattr(flashing, "_PAUSE_BEFORE_RETRY_S", 0)
+
+    return arrange
+
+
+def test_a_flasher_that_claims_success_is_not_believed(firmware, fake_flasher):
+    fake_flasher("")
+    with (
+        uno_on_a_socket(firmware("uno", 0.01).image) as port,
+        pytest.raises(CheckFailed, match="did not take"),
+    ):
+        flashing.flash(firmware("uno"), port)
+
+
+def test_a_first_failure_is_tried_once_more(firmware, fake_flasher, tmp_path):
+    fake_flasher(
+        f"import os; p = {str(tmp_path / 'tried')!r}; os.path.exists(p) or (os.mkdir(p), exit(1))"
+    )
+    with uno_on_a_socket(firmware("uno").image) as port:
+        assert flashing.flash(firmware("uno"), port) > 100
+
+
+def test_a_flasher_that_hangs_is_stopped_and_the_megas_trap_is_named(
+    firmware, fake_flasher, monkeypatch
+):
+    fake_flasher("import time; time.sleep(60)")
+    monkeypatch.setattr(flashing, "_BASE_TIME_LIMIT_S", 0.2)
+    monkeypatch.setattr(flashing, "_BOOTLOADER_S", 0.1)
+    built = type(firmware("mega"))(**vars(firmware("mega")) | {"image": b"!!!"})
+    with pytest.raises(CheckFailed, match=r"(?s)did not finish.*'!!!'"):
+        flashing.flash(built, "loop://")
+
+
+@pytest.mark.parametrize(
+    ("board", "expected"),
+    [("uno", "-p atmega328p -c arduino"), ("mega", "-p atmega2560 -c wiring")],
+)
+def test_avrdudes_options_are_those_of_arduinos_boards_txt(board, expected):
+    words = flashing.flash_command(BOARDS[board], "COM3")[1:]
+    assert " ".join(words) == f"{expected} -P COM3 -b 115200 -D -U flash:w:fw.bin:r"
+
+
+@pytest.mark.parametrize("board", ["nucleo-f401re", "microbit-v1"])
+def test_openocd_takes_its_scripts_and_commands(board):
+    *setup, program = flashing.flash_command(BOARDS[board], "COM3", "066DFF49")
+    assert program == "program fw.elf verify reset exit"
+    # `program` would look for a probe, so OpenOCD is only asked whether it has that command.
+    done = subprocess.run(
+        [*setup, "usage program; shutdown"], capture_output=True, text=True, timeout=20
+    )
+    assert done.returncode == 0, done.stderr
+    assert "[verify] [reset] [exit]" in done.stdout + done.stderr
+
+
+@pytest.mark.parametrize("board", BOARDS)
+def test_a_policy_without_sensors_is_served_on_every_board(command, board):
+    status, text = command(flash_command.main, "cartpole", "--board", board, "--emulate")
+    assert (status, "nothing was flashed" in text) == (0, True), text
+
+
+def test_the_bundled_policy_leaves_half_an_uno_free():
+    built = build_firmware("aero2-pitch", "uno")
+    assert len(built.image) <= 32_256 / 2
+    assert built.ram <= 2048 / 2
+    assert built.export.cost.update < 16_000  # cycles in a millisecond
+
+
+def test_a_policy_that_does_not_fit_is_refused_with_both_sizes():
+    rng = np.random.default_rng(0)
+    layers = [
+        {"weights": rng.normal(size=shape) / 12, "activation": "tanh"}
+        for shape in ((130, 1), (130, 130), (1, 130))
+    ]
+    policy = Policy.mlp(layers, inputs=[signal("x", -1, 1)], outputs=[signal("u", -1, 1)])
+    with pytest.raises(BadInput, match=r"needs [345]\d,\d{3} B of flash, and the uno has 32,256"):
+        build_firmware(policy, "uno")
+
+
+def test_listing_building_and_a_missing_port(command, tmp_path):
+    assert "nucleo-f446re" in command(flash_command.main, "--list")[1]
+    assert (
+        command(flash_command.main, "cartpole", "--board", "uno", "--build-only", "-o", tmp_path)[0]
+        == 0
+    )
+    assert (tmp_path / "cartpole-uno.elf").read_bytes()[:4] == b"\x7fELF"
+    status, text = command(
+        flash_command.main, "cartpole", "--board", "uno", "--port", tmp_path / "none"
+    )
+    assert (status, "cannot open the port" in text) == (2, True)
