@@ -1,6 +1,7 @@
 """Exporting and evaluating."""
 
 import dataclasses
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -47,17 +48,28 @@ def evaluate(
     policy: Policy | PathLike,
     *,
     rig: Rig | PathLike | None = None,
-    noise: float | None = None,
+    noise: float | Sequence[float] | None = None,
     shaped_reward: bool = False,
     report: PathLike | None = None,
     **options: Any,
 ) -> dict[str, Any]:
-    """What `eval-policy --json` prints. `options` are those of `export`."""
+    """What `eval-policy --json` prints. Several levels of `noise` make a sweep. `options` are those
+    of `export`."""
     result = checked_export(policy, **options)
-    task = task_for(
-        result.policy, options.get("task"), rig=rig, noise=noise, shaped_reward=shaped_reward
-    )
-    evaluation = evaluation_of(result, task)
+    levels = list(noise) if isinstance(noise, Sequence) else [noise]
+    tasks = [
+        task_for(
+            result.policy, options.get("task"), rig=rig, noise=level, shaped_reward=shaped_reward
+        )
+        for level in levels
+    ]
+    task, evaluations = tasks[0], [evaluation_of(result, each) for each in tasks]
+    evaluation = evaluations[0]
+    if len(levels) > 1:
+        evaluation["protocols"] = [
+            each["protocols"][0] | {"name": f"noise {level:g}", "noise": level}
+            for each, level in zip(evaluations, levels, strict=True)
+        ]
     if report is not None:
         with host_build(result.sources, result.design.program) as build:
             both = {

@@ -3,10 +3,10 @@
 import numpy as np
 from numpy.polynomial.chebyshev import cheb2poly
 
-from benchmarks.peers.peer import Peer, render
+from benchmarks.peers.peer import Peer, float_peer, render
 from codegen.c_text import single
 from codegen.design.grid import through
-from controllers.policies import Floats, Linear, Policy
+from controllers.policies import Chebyshev, Floats, Linear, Policy
 
 
 def float_peers(policy: Policy) -> list[Peer]:
@@ -17,19 +17,12 @@ def float_peers(policy: Policy) -> list[Peer]:
         table = np.column_stack([bias, model.weights])
         rows = [_dot(row) for row in table]
     else:
+        assert isinstance(model, Chebyshev)
         table = through(model.coefficients, map(_to_monomials, model.coefficients.shape[1:]))
         rows = [_horner(tensor, 0) or "0.0f" for tensor in table]
         table = np.flip(table, tuple(range(1, table.ndim)))
     context = {"policy": policy, "linear": isinstance(model, Linear), "table": table}
-    return [
-        Peer(
-            {"peer.c": render("float.c.j2", rows=written_out, **context)},
-            lambda observations: observations.astype("<f4"),
-            "<f4",
-            lambda out: out,
-        )
-        for written_out in (rows, None)
-    ]
+    return [float_peer(render("float.c.j2", rows=each, **context)) for each in (rows, None)]
 
 
 def _to_monomials(length: int) -> Floats:

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from codegen.templates import c_environment
-from controllers.policies import Floats, Linear, Policy, ends, normalise
+from controllers.policies import Chebyshev, Floats, Linear, Policy, ends, normalise
 
 
 @dataclass(frozen=True)
@@ -40,6 +40,7 @@ def normalised_rows(policy: Policy) -> Floats:
         middle = policy.scores((low + high) / 2)
         rows = np.column_stack([middle, model.weights * (high - low) / 2])
     else:
+        assert isinstance(model, Chebyshev)
         rows = model.coefficients.copy()
     if policy.outputs:
         low, high = ends(policy.outputs)
@@ -47,6 +48,12 @@ def normalised_rows(policy: Policy) -> Floats:
         flat[:, 0] -= (low + high) / 2
         flat /= (high - low)[:, None] / 2
     return rows
+
+
+def float_peer(source: str, flags: tuple[str, ...] = ()) -> Peer:
+    return Peer(
+        {"peer.c": source}, lambda values: values.astype("<f4"), "<f4", lambda out: out, flags
+    )
 
 
 def fixed_peer(

@@ -12,7 +12,7 @@ from codegen.host import build_folder
 from codegen.tools import STRICT_C, compile_in
 from controllers.errors import BadInput, CheckFailed
 
-CODE_ADDRESS = 0x10000
+CODE_ADDRESS, DATA_ADDRESS = 0x10000, 0x2000_0000
 _AVR_DATA = 0x800000  # where avr-gcc's ELF files place RAM
 _LARGER_AVR = "atmega2560"
 _TOO_LARGE = ("will not fit", "overflowed", "is not within region", "too large", "truncated to fit")
@@ -49,7 +49,7 @@ def _build(
     core: Core, files: Mapping[str, str], roots: Sequence[str], flags: Sequence[str]
 ) -> Image:
     model = ([flag[6:] for flag in (*core.flags, *flags) if flag.startswith("-mmcu=")] or [""])[-1]
-    options = [flag for flag in (*core.flags, *flags) if not flag.startswith("-mmcu=")]
+    options = [flag for flag in (*core.flags, *flags) if not flag.startswith(("-mmcu=", "-l"))]
     if core.family == "avr":
         # The size of the flash is in the start-up file, which is left out.
         size = {"atmega328p": "32K"}.get(model, "256K")
@@ -57,7 +57,7 @@ def _build(
         # Code starts past address 0, which ends a call. avr-libc has the floating-point routines.
         linking = ["-nostartfiles", "-Wl,-Ttext=4", "-lm"]
     else:
-        linking = ["-nostdlib", f"-Wl,-Ttext={CODE_ADDRESS:#x}", "-lgcc"]
+        linking = ["-nostdlib", f"-Wl,-Ttext={CODE_ADDRESS:#x},-Tdata={DATA_ADDRESS:#x}", "-lgcc"]
     with build_folder(files) as folder:
         compile_in(
             folder,
@@ -69,6 +69,7 @@ def _build(
                 *(name for name in files if name.endswith((".c", ".cpp"))),
                 *("-Wl,--gc-sections", f"-Wl,-e,{roots[0]}"),
                 *(f"-Wl,-u,{root}" for root in roots),
+                *(flag for flag in flags if flag.startswith("-l")),
                 *linking,
                 *("-o", "image.elf"),
             ],

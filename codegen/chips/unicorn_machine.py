@@ -7,11 +7,11 @@ from typing import Any
 import unicorn
 from unicorn import arm_const, riscv_const
 
-from codegen.chips.image import CODE_ADDRESS, Image
+from codegen.chips.image import CODE_ADDRESS, DATA_ADDRESS, Image
 from codegen.chips.machine import CallCost
 from controllers.errors import CheckFailed
 
-_RAM, _RAM_SIZE = 0x2000_0000, 0x10_0000
+_RAM, _RAM_SIZE = DATA_ADDRESS, 0x10_0000
 _STACK_TOP = _RAM + _RAM_SIZE - 0x100
 _RETURN = CODE_ADDRESS - 0x100
 _MOST_INSTRUCTIONS = 200_000_000
@@ -27,7 +27,7 @@ def _registers(module: Any, prefix: str, names: str) -> list[int]:
 
 
 class UnicornMachine:
-    buffer, buffer_size = _RAM, _RAM_SIZE // 2
+    buffer, buffer_size = _RAM + _RAM_SIZE // 4, _RAM_SIZE // 4
 
     def __init__(self, image: Image) -> None:
         self._image, self._thumb = image, image.core.family == "arm"
@@ -44,7 +44,7 @@ class UnicornMachine:
             self._preserved = named("TP S0 S1 S2 S3 S4 S5 S6 S7 S8 S9 S10 S11")
             self._stack, self._link = named("SP RA")
             self._cpu.reg_write(*named("GP"), image.symbols.get("__global_pointer$", 0))
-        end = max(address + len(data) for address, data in image.segments.items())
+        end = max(address + len(data) for address, data in image.segments.items() if address < _RAM)
         self._cpu.mem_map(
             0, (end // 0x1000 + 1) * 0x1000, unicorn.UC_PROT_READ | unicorn.UC_PROT_EXEC
         )

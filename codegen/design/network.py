@@ -32,8 +32,8 @@ class NetworkBuilder:
         self, policy: Policy, model: Mlp, tolerance: float, pinned: Interface | None
     ) -> None:
         self.policy, self.tolerance = policy, tolerance
-        self.layers = _in_standard_form(policy, model, pinned)
-        self.sizes = _largest_values(self.layers)
+        self.layers = in_standard_form(policy, model, pinned)
+        self.sizes = largest_values(self.layers)
         self._goal = functools.cache(
             lambda sizes: goal_for(policy, np.array(sizes), tolerance, pinned)
         )
@@ -128,7 +128,7 @@ def _hidden_formats(
     return steps, Saturate(*(np.full(len(sizes), value) for value in (shift, low, top)))
 
 
-def _in_standard_form(policy: Policy, model: Mlp, pinned: Interface | None) -> list[Layer]:
+def in_standard_form(policy: Policy, model: Mlp, pinned: Interface | None) -> list[Layer]:
     """On normalised inputs, and ending in a plain layer that gives the rows of the goal."""
     layers = list(model.layers)
     if layers[-1].clip is not None or layers[-1].activation != "none":
@@ -149,7 +149,7 @@ def _in_standard_form(policy: Policy, model: Mlp, pinned: Interface | None) -> l
 
 def _without_dead_units(layers: list[Layer]) -> list[Layer]:
     """A ReLU that no input can wake costs nothing."""
-    for index, sizes in enumerate(_largest_values(layers)[:-1]):
+    for index, sizes in enumerate(largest_values(layers)[:-1]):
         live = (sizes > 0) | (np.arange(len(sizes)) == sizes.argmax())
         layer, after = layers[index : index + 2]
         layers[index] = dataclasses.replace(
@@ -159,7 +159,7 @@ def _without_dead_units(layers: list[Layer]) -> list[Layer]:
     return layers
 
 
-def _largest_values(layers: Sequence[Layer]) -> list[Floats]:
+def largest_values(layers: Sequence[Layer]) -> list[Floats]:
     """Of each unit, by interval arithmetic on many small boxes, in which little of it is lost."""
     inputs = layers[0].weights.shape[1]
     boxes = min(_RANGE_WORK // sum(layer.weights.size for layer in layers), _MOST_BOXES)

@@ -138,7 +138,7 @@ _SETTINGS: dict[tuple[str | None, str | None], dict[str, Any]] = {
         "step_size": 1e-2,
     },
     (Aero2Pitch.id, None): {"held_out": 1024, "penalty": 3e-5, "discount": 0.95},
-    (Aero2Pitch.id, "cma"): {"rounds": 2400, "population": 48, "episodes": 64, "spread": 0.4},
+    (Aero2Pitch.id, "cma"): {"rounds": 2000, "population": 48, "episodes": 64, "spread": 0.4},
     (Aero2Pitch.id, "cem"): {"rounds": 300, "population": 128, "episodes": 64, "spread": 0.3},
     (Aero2Pitch.id, "ars"): {
         "rounds": 800,

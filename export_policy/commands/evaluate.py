@@ -15,7 +15,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     options.add_policy(parser)
     parser.add_argument("--json", action="store_true", help="print the results as JSON")
     options.add_report(parser, "the results and an episode")
-    options.add_task_options(parser)
+    options.add_task_options(parser, sweeps=True)
     options.add_export_options(parser)
     return run_command(parser, _run, argv)
 

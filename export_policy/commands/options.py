@@ -23,6 +23,10 @@ def whole_numbers(text: str) -> list[int]:
     return [int(word) for word in words(text)]
 
 
+def numbers(text: str) -> list[float]:
+    return [float(word) for word in words(text)]
+
+
 def ranges(text: str) -> list[tuple[float, float] | None]:
     def one(word: str) -> tuple[float, float]:
         low, high = word.split(":") if ":" in word else (f"-{word}", word)
@@ -91,10 +95,11 @@ def add_export_options(parser: argparse.ArgumentParser, *, mcu: bool = True) -> 
         )
 
 
-def add_task_options(parser: argparse.ArgumentParser) -> None:
+def add_task_options(parser: argparse.ArgumentParser, *, sweeps: bool = False) -> None:
     add = parser.add_argument_group("the task").add_argument
     add("--rig", metavar="FILE", type=Path, help="Aero2Pitch-v0: a rig file")
-    add("--noise", metavar="SIGMA", type=float, help="CartPole-v1: noise on the observations")
+    noise = "CartPole-v1: noise on the observations" + "; several, with commas, to sweep" * sweeps
+    add("--noise", metavar="SIGMA", type=numbers if sweeps else float, help=noise)
     add(
         "--shaped-reward",
         action="store_true",

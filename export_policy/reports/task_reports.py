@@ -62,6 +62,17 @@ def _recorded(task: Task, episode: Episodes, controller: Controller) -> Floats:
     return np.array(rows)
 
 
+def noise_chart(series: dict[str, dict[float, float]]) -> object:
+    points = {name: np.array(sorted(each.items())) for name, each in series.items()}
+    return chart(
+        "noise, sigma", "return", {name: (xy[:, 0], xy[:, 1]) for name, xy in points.items()}
+    )
+
+
+def _sweep(result: dict[str, Any], side: str) -> dict[float, float]:
+    return {each["noise"]: each[side]["mean"] for each in result["protocols"]}
+
+
 def evaluation_report(result: dict[str, Any], plots: list[object]) -> str:
     from export_policy.summary import evaluation_notes, evaluation_table
 
@@ -73,6 +84,9 @@ def evaluation_report(result: dict[str, Any], plots: list[object]) -> str:
     }
     sections: dict[str, list[object]] = {
         "Results": [Table(evaluation_table(result)), *map(Text, evaluation_notes(result))],
+        "Against noise": [noise_chart({side: _sweep(result, side) for side in ("float", "c")})]
+        if "noise" in first
+        else [],
         "One episode": plots,
     }
     return page(

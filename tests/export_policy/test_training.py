@@ -28,6 +28,15 @@ def test_a_linear_policy_holds_under_the_noise_that_defeats_a_table():
     assert as_c(policy, noise=0.5)["1,000 starts"]["worst"] == 500
 
 
+def test_a_sweep_over_noise(command, tmp_path):
+    status, text = command(
+        evaluate.main, "cartpole", "--noise", "0,8", "--json", "--report", tmp_path / "r.html"
+    )
+    calm, wild = json.loads(text)["protocols"]
+    assert (status, calm["c"]["mean"], wild["noise"], wild["c"]["mean"] < 200) == (0, 500, 8, True)
+    assert "Against noise" in (tmp_path / "r.html").read_text()
+
+
 def test_mountain_car_meets_its_floor():
     dense = as_c(ep.train(MOUNTAIN_CAR, seed=11).policy)["20,001 starts"]
     assert dense["mean"] >= 98.85

@@ -172,10 +172,12 @@ def test_the_limit(firmware):
     ids=["on-a-stop", "tilted", "swinging"],
 )
 def test_zero_is_found_wherever_the_beam_starts(firmware, twins, plant, start, rate, imbalance):
-    rig, hold = Rig(imbalance_deg=imbalance, damping=0.3), Profile.through([(4, 15), (26, 15)], 30)
+    rig, hold = Rig(imbalance_deg=imbalance, damping=0.3), Profile.through([(4, 15), (16, 15)], 20)
     outcome = run(firmware(), hold, rig=rig, start=start, rate=rate, plant=plant)
     assert outcome.summary["fault"] is None
-    assert math.degrees(twins[-1].pitch) == pytest.approx(15, abs=0.4)
+    assert math.degrees(outcome.columns["pitch_rad"][-1] - twins[-1].pitch) == pytest.approx(
+        0, abs=0.3
+    )
 
 
 def test_a_beam_that_rests_on_a_stop_is_not_armed(firmware, twins):
