@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from rig_helpers import controller
 
 from examples import signal
 from export_policy import BadInput, CheckFailed, MissingTool, Policy
@@ -170,3 +171,8 @@ def test_listing_building_and_a_missing_port(command, tmp_path):
         flash_command.main, "cartpole", "--board", "uno", "--port", tmp_path / "none"
     )
     assert (status, "cannot open the port" in text) == (2, True)
+
+
+@pytest.mark.parametrize("name", ["control", "rig", "link", "board", "fw"])
+def test_a_policys_name_cannot_clash_with_the_firmwares_own(name):
+    assert build_firmware(controller(), "uno", name=name).image

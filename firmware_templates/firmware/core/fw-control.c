@@ -138,7 +138,7 @@ static void take_a_step(Slot *slot)
     microvolts = slot->microvolts = clamp(run.manual ? target : fw_to_microvolts(slot->output), run.limit_uv);
 }
 
-bool control_step(const Payload *request, Payload *reply)
+bool control_relay(const Payload *request, Payload *reply)
 {
     if (control_state == STATE_ARMED && run.own_rig) return false;
     Slot *const slot = slots;

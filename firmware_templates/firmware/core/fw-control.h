@@ -17,7 +17,7 @@ void control_poll(void);
 
 /* Each gives false if it cannot take the request. */
 bool control_arm(const Payload *request);
-bool control_step(const Payload *request, Payload *reply);
+bool control_relay(const Payload *request, Payload *reply);
 bool control_look(Payload *reply);
 bool control_feed(const Payload *request, Payload *reply);
 

@@ -32,7 +32,7 @@ static void act_on(const Frame *request, uint16_t size)
         answer_with(KIND_STATUS, SIZE_STATUS);
     } else if (kind == KIND_ARM && size == SIZE_ARM && control_arm(given)) {
         answer_with(KIND_STATUS, SIZE_STATUS);
-    } else if (kind == KIND_STEP && size == SIZE_STEP && control_step(given, result)) {
+    } else if (kind == KIND_STEP && size == SIZE_STEP && control_relay(given, result)) {
         answer_with(KIND_STEPPED, SIZE_STEPPED);
     } else if (kind == KIND_FEED && size == SIZE_FEED && control_feed(given, result)) {
         answer_with(KIND_RECORD, SIZE_RECORD);
@@ -86,7 +86,7 @@ static void serve(const Frame *request, uint16_t size)
 void fw_start(void)
 {
     board_start_spi();
-    rig_reset();
+    rig_off_and_clear();
     if (board_start()) control_fail(FAULT_WATCHDOG);
 }
 
@@ -106,5 +106,5 @@ bool fw_poll(void)
 
 void fw_hung(void)
 {
-    rig_reset();
+    rig_off_and_clear();
 }

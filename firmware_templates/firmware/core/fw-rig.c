@@ -34,7 +34,7 @@ static void fill_with_amplifiers_off(uint8_t *frame)
     put16(frame + SPI_RED_AT, SPI_LARGEST_DUTY);
 }
 
-void rig_reset(void)
+void rig_off_and_clear(void)
 {
     uint8_t frame[SPI_FRAME_BYTES];
     fill_with_amplifiers_off(frame);

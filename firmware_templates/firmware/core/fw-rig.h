@@ -13,7 +13,7 @@ typedef struct {
     uint16_t base_id, core_id;
 } Sample;
 
-void rig_reset(void); /* amplifiers off, and the counts cleared */
+void rig_off_and_clear(void); /* amplifiers off, and the counts cleared */
 void rig_exchange(bool amplifiers_on, int32_t microvolts, Sample *sample);
 
 #endif
