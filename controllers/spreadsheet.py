@@ -110,18 +110,16 @@ def _is_comment(cells: list[str]) -> bool:
 
 
 def _is_data(cells: list[str], last_row: list[str]) -> bool:
-    """A title may hold a number too, but not as many as the rows do."""
-    numbers, expected = (sum(bool(_NUMBER.fullmatch(c)) for c in row) for row in (cells, last_row))
-    words = sum(map(bool, cells)) - numbers
-    return (
-        not _is_comment(cells)
-        and numbers > 0
-        and (numbers >= expected or numbers > words or bool(_NUMBER.fullmatch(cells[0])))
-    )
+    """A title may hold a number too, but it does not start with one, nor fill a row."""
+    numbers = [bool(_NUMBER.fullmatch(cell)) for cell in cells]
+    return any(numbers) and not _is_comment(cells) and (numbers[0] or len(cells) >= len(last_row))
 
 
 def _header(above: list[list[str]]) -> list[str]:
     if len(above) > 1 and all(map(_UNITS_ROW_CELL.fullmatch, above[-1])):
-        units = above[-1] + [""] * len(above[-2])
-        return [f"{name} {unit}".strip() for name, unit in zip(above[-2], units, strict=False)]
+        units = [cell.strip("[]()-") for cell in above[-1]] + [""] * len(above[-2])
+        return [
+            name if re.search(rf"[\W_]{re.escape(unit)}\W*$", name) else f"{name} {unit}".strip()
+            for name, unit in zip(above[-2], units, strict=False)
+        ]
     return [cell.lstrip("#% ") for cell in above[-1]] if above else []

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TextIO
 
+from codegen.chips.image import TooLarge
 from controllers.errors import BadInput
 from controllers.files import check_writable, write_together
 from controllers.policies import Policy
@@ -37,7 +38,11 @@ class LoopRun:
 def build_firmware(policy: Policy | PathLike, board: str, **options: Any) -> Firmware:
     """`options` are those of `export`, but for `mcu`."""
     chosen = board_named(board)
-    return firmware_for(checked_export(policy, mcu=chosen.core, **options), chosen)
+    try:
+        export = checked_export(policy, mcu=chosen.core, **options)
+    except TooLarge as error:
+        raise TooLarge(error.needed, "flash", chosen.name, chosen.flash) from None
+    return firmware_for(export, chosen)
 
 
 def run_in_the_loop(

@@ -29,54 +29,55 @@ class Board:
 
 def _nucleo(chip: str, ram_kib: int) -> Board:
     return Board(
-        *(f"nucleo-{chip}", f"ST Nucleo-{chip.upper()}", ("cortex_m", "stm32f4"), "cortex-m4"),
-        *(512 * 1024, ram_kib * 1024, 0x0800_0000),
+        f"nucleo-{chip}",
+        f"ST Nucleo-{chip.upper()}",
+        folders=("cortex_m", "stm32f4"),
+        core="cortex-m4",
+        flash=512 * 1024,
+        ram=ram_kib * 1024,
+        flash_address=0x0800_0000,
         openocd=("board/st_nucleo_f4.cfg",),
         qemu=Qemu("netduinoplus2", serial_port=1, clock_ratio=10.5),
     )
 
 
-BOARDS = {
-    board.name: board
-    for board in (
-        Board("host", "the firmware, compiled for this computer", ("host",)),
-        Board(
-            "uno",
-            "Arduino Uno R3",
-            ("avr",),
-            "avr",
-            32_256,
-            2048,
-            chip="atmega328p",
-            programmer="arduino",
-        ),
-        Board(
-            "mega",
-            "Arduino Mega 2560",
-            ("avr",),
-            "avr",
-            253_952,
-            8192,
-            chip="atmega2560",
-            programmer="wiring",
-        ),
-        _nucleo("f401re", 96),
-        _nucleo("f411re", 128),
-        _nucleo("f446re", 128),
-        Board(
-            *(
-                "microbit-v1",
-                "BBC micro:bit v1",
-                ("cortex_m", "nrf51"),
-                "cortex-m0",
-                256 * 1024,
-                16 * 1024,
-            ),
-            openocd=("interface/cmsis-dap.cfg", "target/nrf51.cfg"),
-            qemu=Qemu("microbit", serial_port=0, clock_ratio=1.0),
-        ),
-    )
-}
+_ALL = (
+    Board("host", "the firmware, compiled for this computer", folders=("host",)),
+    Board(
+        "uno",
+        "Arduino Uno R3",
+        folders=("avr",),
+        core="avr",
+        flash=32_256,
+        ram=2048,
+        chip="atmega328p",
+        programmer="arduino",
+    ),
+    Board(
+        "mega",
+        "Arduino Mega 2560",
+        folders=("avr",),
+        core="avr",
+        flash=253_952,
+        ram=8192,
+        chip="atmega2560",
+        programmer="wiring",
+    ),
+    _nucleo("f401re", ram_kib=96),
+    _nucleo("f411re", ram_kib=128),
+    _nucleo("f446re", ram_kib=128),
+    Board(
+        "microbit-v1",
+        "BBC micro:bit v1",
+        folders=("cortex_m", "nrf51"),
+        core="cortex-m0",
+        flash=256 * 1024,
+        ram=16 * 1024,
+        openocd=("interface/cmsis-dap.cfg", "target/nrf51.cfg"),
+        qemu=Qemu("microbit", serial_port=0, clock_ratio=1.0),
+    ),
+)
+BOARDS = {board.name: board for board in _ALL}
 
 
 def board_named(name: str) -> Board:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from elftools.elf.elffile import ELFFile
 
 from codegen.chips.cores import core_named
-from codegen.chips.image import read_image
+from codegen.chips.image import TooLarge, read_image
 from codegen.export import Export
 from codegen.host import build_folder
 from codegen.templates import environment
@@ -83,11 +83,7 @@ def firmware_for(export: Export, board: Board) -> Firmware:
 def _check_fit(board: Board, flash: int, ram: int) -> None:
     for what, needed, there in (("flash", flash, board.flash), ("RAM", ram, board.ram)):
         if needed > there:
-            raise BadInput(
-                f"this policy's firmware needs {needed:,} B of {what}, and the {board.name} has "
-                f"{there:,} B.\nChoose a larger board, or make the policy smaller with "
-                f"distill-policy"
-            )
+            raise TooLarge(needed, what, board.name, there)
 
 
 def _flash_image(elf: ELFFile, board: Board) -> bytes:

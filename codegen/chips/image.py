@@ -14,8 +14,17 @@ from controllers.errors import BadInput, CheckFailed
 
 CODE_ADDRESS, DATA_ADDRESS = 0x10000, 0x2000_0000
 _AVR_DATA = 0x800000  # where avr-gcc's ELF files place RAM
-_LARGER_AVR = "atmega2560"
+_LARGER_AVR, _LARGER_AVR_FLASH = "atmega2560", 256 * 1024
 _TOO_LARGE = ("will not fit", "overflowed", "is not within region", "too large", "truncated to fit")
+
+
+class TooLarge(BadInput):
+    def __init__(self, needed: int, memory: str, chip: str, there: int) -> None:
+        super().__init__(
+            f"this policy needs {needed:,} B of {memory}, and the {chip} has {there:,} B.\n"
+            "Choose a larger chip, or make the policy smaller with distill-policy"
+        )
+        self.needed = needed
 
 
 @dataclass(frozen=True)
@@ -36,13 +45,16 @@ def cross_build(
 ) -> Image:
     """On AVR this is for an Uno's chip, or a Mega's if it does not fit."""
     try:
-        return _build(core, files, roots, flags)
+        image = _build(core, files, roots, flags)
     except CheckFailed as error:
         if core.family != "avr" or not any(sign in str(error) for sign in _TOO_LARGE):
             raise
         if f"-mmcu={_LARGER_AVR}" in flags:
             raise BadInput("the policy is too large for an AVR, an ATmega2560 included") from None
         return cross_build(core, files, roots, [*flags, f"-mmcu={_LARGER_AVR}"])
+    if image.model == _LARGER_AVR and image.flash > _LARGER_AVR_FLASH:
+        raise TooLarge(image.flash, "flash", "ATmega2560", _LARGER_AVR_FLASH)
+    return image
 
 
 def _build(
@@ -52,7 +64,7 @@ def _build(
     options = [flag for flag in (*core.flags, *flags) if not flag.startswith(("-mmcu=", "-l"))]
     if core.family == "avr":
         # The size of the flash is in the start-up file, which is left out.
-        size = {"atmega328p": "32K"}.get(model, "256K")
+        size = {"atmega328p": "32K"}.get(model, "4M")
         options += [f"-mmcu={model}", f"-Wl,--defsym=__TEXT_REGION_LENGTH__={size}"]
         # Code starts past address 0, which ends a call. avr-libc has the floating-point routines.
         linking = ["-nostartfiles", "-Wl,-Ttext=4", "-lm"]

@@ -85,8 +85,13 @@ class NetworkBuilder:
             if _fits(dense, layout, scaled.readout.shifts):
                 interface = Interface(words.input_bits, words.formats, goal.bits, goal.formats)
                 program = Program(
-                    *(interface, layouts[0].word_bits, layout.accumulator_bits, words.maps),
-                    *(Network(tuple(hidden), dense), scaled.readout, sensed[0]),
+                    interface,
+                    layouts[0].word_bits,
+                    layout.accumulator_bits,
+                    words.maps,
+                    Network(tuple(hidden), dense),
+                    scaled.readout,
+                    sensed[0],
                 )
                 step, update = (as_bounds(goal.error(scaled, each + rounding)) for each in errors)
                 return Design(program, self.tolerance, scaled.units, step, update)

@@ -19,6 +19,13 @@ _WIDE = 1e12
 _EPISODES = 32
 
 
+Limits = tuple[Floats, Floats]
+
+
+def unknown_limits(inputs: int) -> Limits:
+    return np.full(inputs, -np.inf), np.full(inputs, np.inf)
+
+
 def task_of(options: ImportOptions, inputs: int) -> Task | None:
     if options.task is None:
         return None
@@ -44,6 +51,8 @@ def results_frame(options: ImportOptions, task: Task | None, rows: int, own: Fra
         )
     if chosen := (named if named and (own is None or (own.actions and named.actions)) else own):
         return Frame((), chosen.outputs, chosen.actions)
+    if task:
+        raise BadInput(f"it gives {rows} results, but {task.id} takes {task.frame.rows}")
     raise BadInput(
         f"it does not say what its {rows} results are.\n"
         "Give --task, or --output-ranges=LOW:HIGH,... for continuous ones, or --actions NAME,..."
@@ -52,13 +61,13 @@ def results_frame(options: ImportOptions, task: Task | None, rows: int, own: Fra
 
 def framed(
     build: Callable[[Frame], Policy],
-    low: Floats,
-    high: Floats,
+    limits: Limits,
     results: Frame,
     task: Task | None,
     options: ImportOptions,
 ) -> Policy:
-    """`low` and `high` are what the file says of the inputs. The notes name each source."""
+    """`limits` are what the file says of the inputs. The notes name the source of each range."""
+    low, high = limits
     origins = ["the file"] if (known := is_bounded(low, high)).any() else []
     if task and not known.any():
         low, high = task.own_limits

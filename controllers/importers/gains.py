@@ -8,7 +8,7 @@ import numpy as np
 
 from controllers.errors import BadInput
 from controllers.importers.array_files import read_array
-from controllers.importers.framing import framed, results_frame, task_of
+from controllers.importers.framing import framed, results_frame, task_of, unknown_limits
 from controllers.importers.options import ImportOptions
 from controllers.importers.rig_states import rig_policy
 from controllers.policies import Floats, Policy, ends
@@ -48,15 +48,8 @@ def _linear(matrix: Floats, options: ImportOptions) -> Policy:
     if task and task.frame.sensors:
         raise BadInput("for the rig, say what the gain's states are with --states")
     results = results_frame(options, task, len(matrix), None)
-    unbounded = np.full(matrix.shape[1], np.inf)
-    return framed(
-        lambda frame: Policy.linear(matrix, **frame.keys),
-        -unbounded,
-        unbounded,
-        results,
-        task,
-        options,
-    )
+    limits = unknown_limits(matrix.shape[1])
+    return framed(lambda frame: Policy.linear(matrix, **frame.keys), limits, results, task, options)
 
 
 def _chebyshev(array: Floats, options: ImportOptions) -> Policy:
@@ -86,14 +79,9 @@ def _chebyshev(array: Floats, options: ImportOptions) -> Policy:
         raise BadInput(f"{task.id} has unbounded observations: give the --ranges used in training")
     results = results_frame(options, task, len(tensor), None)
     tensor = _in_physical_units(tensor, results, options.convention)
-    unbounded = np.full(count, np.inf)
+    limits = unknown_limits(count)
     return framed(
-        lambda frame: Policy.chebyshev(tensor, **frame.keys),
-        -unbounded,
-        unbounded,
-        results,
-        task,
-        options,
+        lambda frame: Policy.chebyshev(tensor, **frame.keys), limits, results, task, options
     )
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from controllers.errors import BadInput
 from controllers.policies import Floats, Layer, Policy, ends
-from controllers.policies.models import MAX_UNITS
+from controllers.policies.models import MAX_UNITS, Activation
 from controllers.tasks.task import Frame
 
 
@@ -50,13 +50,13 @@ class Network:
             raise BadInput(f"{np.size(values)} numbers are applied to {self.width} values")
         return np.broadcast_to(np.ravel(values), self.width)
 
-    def activate(self, activation: str) -> None:
+    def activate(self, activation: Activation) -> None:
         last = self._layers[-1] if self._layers else None
         unchanged = (
             self._only_scaled and not self._bias.any() and (self._weights.diagonal() == 1).all()
         )
         if last and last.activation == "none" and unchanged:
-            self._layers[-1] = dataclasses.replace(last, activation=activation)  # type: ignore[arg-type]
+            self._layers[-1] = dataclasses.replace(last, activation=activation)
         else:
             self._close(None, activation)
 
@@ -76,8 +76,8 @@ class Network:
         self._close(float(reach.max()), "none")
         self.scale(reach / reach.max(), middle)
 
-    def _close(self, clip: float | None, activation: str) -> None:
-        self._layers.append(Layer(self._weights, self._bias, clip, activation))  # type: ignore[arg-type]
+    def _close(self, clip: float | None, activation: Activation) -> None:
+        self._layers.append(Layer(self._weights, self._bias, clip, activation))
         self._restart(self.width)
 
     def policy(self, frame: Frame) -> Policy:

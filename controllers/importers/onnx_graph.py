@@ -10,7 +10,7 @@ import numpy as np
 from controllers.errors import BadInput, MissingTool
 from controllers.files import read_bytes
 from controllers.importers.archives import MAX_UNPACKED_BYTES
-from controllers.importers.framing import framed, results_frame, task_of
+from controllers.importers.framing import framed, results_frame, task_of, unknown_limits
 from controllers.importers.network import Network
 from controllers.importers.options import ImportOptions
 from controllers.policies import Floats, Policy
@@ -47,8 +47,7 @@ def import_onnx(path: Path, options: ImportOptions) -> Policy:
     if discrete and options.output_ranges:
         raise BadInput("it ends in a choice among actions, so it takes no --output-ranges")
     results = results_frame(options, task, network.width, own)
-    unbounded = np.full(width, np.inf)
-    policy = framed(network.policy, -unbounded, unbounded, results, task, options)
+    policy = framed(network.policy, unknown_limits(width), results, task, options)
     return dataclasses.replace(policy, notes=f"From {path.name}. {policy.notes}")
 
 

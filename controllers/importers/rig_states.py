@@ -7,11 +7,12 @@ import numpy as np
 from controllers.errors import BadInput
 from controllers.importers.options import ImportOptions
 from controllers.policies import Floats, Input, Policy, Source
+from controllers.policies.signals import Op
 from controllers.tasks.aero2.frames import ERROR, PITCH, SENSORS, TARGET, VOLTAGE, check_period
 from controllers.tasks.aero2.task import Aero2Pitch
 from controllers.tasks.ranges import with_ranges
 
-STATES = {
+STATES: dict[str, tuple[Op, dict[str, float]]] = {
     "pitch": ("value", PITCH),
     "target": ("value", TARGET),
     "error": ("value", ERROR),
@@ -59,7 +60,7 @@ def rig_policy(gain: Floats, options: ImportOptions) -> Policy:
             # It stops winding up where it alone would saturate the output.
             scale, unit = scale * options.period, "rad s"
             reach = min(outputs[0].span / 2 / abs(weight), 1000.0) if weight else 1.0
-        source = Source(op, {key: value * scale for key, value in mix.items()}, smoothing)  # type: ignore[arg-type]
+        source = Source(op, {key: value * scale for key, value in mix.items()}, smoothing)
         inputs.append(Input(name, -reach, reach, unit, source))
     filtered = any(STATES[name][0] == "change" for name in names)
     return Policy.linear(

@@ -73,7 +73,7 @@ def _for_its_own_spaces(
     results = results_frame(options, task, own.rows, own)
     if agent.module != CHEBYSHEV_MODULE:
         read_actor(agent, network)
-        return framed(network.policy, space.low, space.high, results, task, options)
+        return framed(network.policy, (space.low, space.high), results, task, options)
 
     if normalised or options.ranges:
         raise BadInput(
@@ -81,7 +81,7 @@ def _for_its_own_spaces(
         )
     tensor, low, high = chebyshev_actor(agent)
     return framed(
-        lambda frame: Policy.chebyshev(tensor, **frame.keys), low, high, results, task, options
+        lambda frame: Policy.chebyshev(tensor, **frame.keys), (low, high), results, task, options
     )
 
 
@@ -101,16 +101,11 @@ def _check_preset(agent: Agent, options: ImportOptions) -> None:
 
 def _for_aero_envs(network: Network, options: ImportOptions) -> Policy:
     network.scale(MOST_VOLTS, 0.0)
-    sources = {
-        "pitch": ("value", PITCH),
-        "target": ("value", TARGET),
-        "pitch_change": ("change", PITCH),
-    }
-    inputs = tuple(
-        Input(name, -reach, reach, "rad", Source(*source))  # type: ignore[arg-type]
-        for (name, source), reach in zip(
-            sources.items(), np.abs(_AERO_ENVS_DIVISORS).tolist(), strict=True
-        )
+    pitch, target, change = np.abs(_AERO_ENVS_DIVISORS).tolist()
+    inputs: tuple[Input, ...] = (
+        Input("pitch", -pitch, pitch, "rad", Source("value", PITCH)),
+        Input("target", -target, target, "rad", Source("value", TARGET)),
+        Input("pitch_change", -change, change, "rad", Source("change", PITCH)),
     )
     inputs = with_ranges(inputs, options.ranges or [None] * 3)
     outputs = with_ranges([VOLTAGE], [(-MOST_VOLTS, MOST_VOLTS)])

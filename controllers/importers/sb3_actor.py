@@ -8,6 +8,7 @@ from controllers.errors import BadInput
 from controllers.importers.network import Network
 from controllers.importers.sb3_zip import Agent
 from controllers.policies import Floats
+from controllers.policies.models import Activation
 
 _FAMILIES = {
     "stable_baselines3.common.policies": "ppo",
@@ -26,7 +27,7 @@ _UNDERSTOOD = """
     ortho_init optimizer_class optimizer_kwargs n_critics n_quantiles share_features_extractor
     normalize_images features_extractor_class features_extractor_kwargs sde_net_arch device
 """
-_ACTIVATIONS = {"ReLU": "relu", "Tanh": "tanh"}
+_ACTIVATIONS: dict[str, Activation] = {"ReLU": "relu", "Tanh": "tanh"}
 
 
 def is_on_policy(agent: Agent) -> bool:
@@ -89,7 +90,7 @@ def _family(agent: Agent) -> str:
     return _FAMILIES[agent.module]
 
 
-def _activation(agent: Agent, default: str) -> str:
+def _activation(agent: Agent, default: Activation) -> Activation:
     if "activation_fn" not in agent.options:
         return default
     named = str(agent.options["activation_fn"])

@@ -13,6 +13,8 @@ from controllers.policies.arrays import Array
 from controllers.policies.signals import Floats, Input, normalise
 from controllers.validation import NO_OTHER_KEYS, Number, any_case
 
+Activation = Literal["none", "relu", "tanh"]
+
 MAX_DEGREE = 64
 MAX_LAYERS = 16
 MAX_UNITS = 1024
@@ -78,7 +80,7 @@ class Layer:
     weights: Array
     bias: Array | None = None
     clip: Annotated[Number, Field(gt=0)] | None = None
-    activation: Annotated[Literal["none", "relu", "tanh"], BeforeValidator(any_case)] = "none"
+    activation: Annotated[Activation, BeforeValidator(any_case)] = "none"
 
     @property
     def offsets(self) -> Floats:

@@ -13,6 +13,8 @@ from controllers.validation import NO_OTHER_KEYS, Name, Number, Text, any_case
 
 Floats = NDArray[Any]  # of floating-point numbers
 
+Op = Literal["value", "change", "sum"]
+
 LARGEST_VALUE = 1e30  # so that every range also holds in the C wrapper's float32
 
 
@@ -46,7 +48,7 @@ class Signal:
 class Source:
     """How an input is made from a weighted sum of sensors."""
 
-    op: Annotated[Literal["value", "change", "sum"], BeforeValidator(any_case)]
+    op: Annotated[Op, BeforeValidator(any_case)]
     mix: dict[Name, Number]
     smoothing: Number | None = None
 

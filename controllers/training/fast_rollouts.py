@@ -111,45 +111,49 @@ def _act(layout: Any, rows: Any, bases: Any, sums: Any, best: Any, action: Any, 
                 action[i], best[i] = row, sums[0, i]
 
 
+@compilable
+def _collect(state: Any, alive: Any, totals: Any, lanes: Any) -> int:
+    """Gives how many episodes took this step."""
+    going = 0
+    for i in lanes:
+        going += alive[i] > 0
+        reward, bonus = state[REWARD, i], state[BONUS, i]
+        totals[0, i] += reward if alive[i] > 0 else 0.0
+        totals[1, i] += bonus if alive[i] > 0 else 0.0
+        alive[i] = 0.0 if state[DONE, i] > 0 else alive[i]
+    return going
+
+
 @functools.cache
 def _compiled(physics: Physics) -> Any:
     observe, step, reading_count = physics.observe, physics.step, physics.readings
 
-    def play(layout: Any, rows: Any, start: Any, signals: Any, returns: Any, bonuses: Any) -> int:
+    def play(layout: Any, candidates: Any, starts: Any, signals: Any, totals: Any) -> int:
         # Only with rows of a fixed length can the compiler see that they do not overlap.
-        state, width = np.empty((len(start), LANES)), len(layout.low)
-        lanes, steps = range(np.uint64(len(returns))), 0  # unsigned, so that no index can wrap
-        for row in range(len(start)):
-            for i in lanes:
-                state[row, i] = start[row, i]
-        readings, bases = (
-            np.zeros((reading_count, LANES)),
-            np.ones((width, layout.degree + 1, LANES)),
-        )
+        width, state = len(layout.low), np.empty((starts.shape[1], LANES))
+        readings = np.zeros((reading_count, LANES))
         inputs, last_mix = np.zeros((width, LANES)), np.zeros((width, LANES))
-        sums, alive = np.zeros((len(layout.nodes), LANES)), np.zeros(LANES)
-        mix, best = np.zeros(LANES), np.zeros(LANES)
-        for i in lanes:
-            alive[i] = 1
-        for time in range(len(signals) - 1):
-            observe(state, signals[time], readings, lanes)
-            if layout.mixes.size:
-                _sense(layout, readings, mix, last_mix, inputs, 1.0 if time else 0.0, lanes)
-                _fill_bases(layout, inputs, bases, lanes)
-            else:
-                _fill_bases(layout, readings, bases, lanes)
-            _act(layout, rows, bases, sums, best, state[ACTION], lanes)
-            step(state, signals[time + 1], lanes)
-            going = 0
-            for i in lanes:
-                going += alive[i] > 0
-                reward, bonus = state[REWARD, i], state[BONUS, i]
-                returns[i] += reward if alive[i] > 0 else 0.0
-                bonuses[i] += bonus if alive[i] > 0 else 0.0
-                alive[i] = 0.0 if state[DONE, i] > 0 else alive[i]
-            if not going:
-                break
-            steps += going
+        bases = np.ones((width, layout.degree + 1, LANES))
+        sums = np.zeros((len(layout.nodes), LANES))
+        mix, best, alive = np.zeros(LANES), np.zeros(LANES), np.zeros(LANES)
+        lanes, steps = range(np.uint64(starts.shape[2])), 0  # unsigned, so that no index can wrap
+        for n, rows in enumerate(candidates):
+            for row in range(len(state)):
+                for i in lanes:
+                    state[row, i], alive[i] = starts[n, row, i], 1
+            for time in range(len(signals) - 1):
+                observe(state, signals[time], readings, lanes)
+                if layout.mixes.size:
+                    _sense(layout, readings, mix, last_mix, inputs, 1.0 if time else 0.0, lanes)
+                    _fill_bases(layout, inputs, bases, lanes)
+                else:
+                    _fill_bases(layout, readings, bases, lanes)
+                _act(layout, rows, bases, sums, best, state[ACTION], lanes)
+                step(state, signals[time + 1], lanes)
+                going = _collect(state, alive, totals[n], lanes)
+                if not going:
+                    break
+                steps += going
         return steps
 
     return jit(play)
@@ -183,17 +187,23 @@ class FastRollouts:
         """The returns and the bonuses, each [candidate, episode], and the steps taken."""
         rows = np.zeros((len(vectors), self._rows, len(self._layout.nodes)))
         rows[..., self._places] = vectors.reshape(len(vectors), self._rows, -1)
-        count = states.shape[2]
-        totals = np.zeros((2, len(states), count))
-        blocks = [slice(first, first + LANES) for first in range(0, count, LANES)]
-        parts = [(block, states[..., block].copy(), signals[..., block].copy()) for block in blocks]
+        totals = np.zeros((len(states), 2, states.shape[2]))
 
-        def play(candidates: Any) -> int:
-            return sum(
-                self._play(self._layout, rows[n], starts[n], outside, *totals[:, n, block])
-                for n in candidates
-                for block, starts, outside in parts
+        def play(share: slice, block: slice) -> int:
+            """One call, as a thread needs Python's lock between two."""
+            starts, outside, sums = (
+                each.copy()
+                for each in (states[share, :, block], signals[..., block], totals[share, :, block])
             )
+            steps = self._play(self._layout, rows[share], starts, outside, sums)
+            totals[share, :, block] = sums
+            return steps
 
-        shares = np.array_split(np.arange(len(vectors)), min(len(vectors), os.cpu_count() or 1))
-        return totals, sum(_threads().map(play, shares))
+        size = -(-len(vectors) // (os.cpu_count() or 1))
+        jobs = [
+            _threads().submit(play, slice(n, n + size), slice(first, first + LANES))
+            for n in range(0, len(vectors), size)
+            for first in range(0, states.shape[2], LANES)
+        ]
+        steps = sum(job.result() for job in jobs)
+        return totals.swapaxes(0, 1), steps

@@ -16,7 +16,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     )
     options.add_policy(parser, optional=True)
     add = parser.add_argument
-    add("--board", help="see --list")
+    add("--board", default="host", help="see --list; default: host, which is this computer")
     where = parser.add_mutually_exclusive_group().add_argument
     where("--port", help="the board's serial port")
     where("--emulate", action="store_true", help="check the firmware in an emulator instead")
@@ -44,8 +44,8 @@ def _run(arguments: argparse.Namespace) -> None:
             sep="\n",
         )
         return
-    if arguments.source is None or arguments.board is None:
-        raise BadInput("give a POLICY and a --board; --list shows the boards")
+    if arguments.source is None:
+        raise BadInput("give a POLICY, or --list")
     board = board_named(arguments.board)
     if board.core and not (arguments.port or arguments.emulate or arguments.build_only):
         raise BadInput(f"give the board's --port, or --emulate, or --build-only.\n{ports_here()}")

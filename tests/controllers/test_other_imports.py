@@ -43,6 +43,7 @@ def test_a_csv_reads_the_same_however_it_was_saved(name, encoding, tmp_path):
         ("nan,2,3\n4,5,6\n", "line 1, column 1"),
         ("1,nan,nan\n4,5,6\n", "line 1, column 2"),
         ("1,nan,3\n4,nan,6\n", "line 1, column 2"),
+        ("a,b\nNaN,2\n4,5\n6,7\n", "line 2, column 'a'"),
         ("words\n", "no rows of numbers"),
     ],
 )

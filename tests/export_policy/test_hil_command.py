@@ -190,6 +190,7 @@ def test_a_policy_that_does_not_suit_the_rig_is_refused(given, cause, tmp_path):
             "utf-16",
         ),
         ("sep=,\ntime,setpoint\ns,deg\n0,0\n1.5,12.5\n1.5,-20\n4,-20\n", "utf-8-sig"),
+        ("time_s,target_deg\ns,-\n0,0\n1.5,12.5\n1.5,-20\n4,-20\n", "utf-8"),
         ("# time_s target_rad\n0 0\n1.5 0.21816616\n1.5 -0.34906585\n4 -0.34906585\n", "utf-8"),
     ],
 )
