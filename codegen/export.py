@@ -82,7 +82,7 @@ def prepare(
             "This is a fault in export-policy; please report it"
         )
     sources = render(policy, chosen, name, core)
-    vectors = check_vectors(program)
+    vectors = check_vectors(program, for_avr=core is not None and core.family == "avr")
     with host_build(sources, program) as build:
         check(build, program, vectors, "on this computer")
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from codegen.integers import Ints, half, limits
+from codegen.ops.network import Network
 from codegen.ops.readout import Saturate
 from codegen.program import Program
 from codegen.sampling import spread_over_cube
@@ -23,9 +24,11 @@ class Vectors:
         return len(self.inputs) + sum(map(len, self.runs))
 
 
-def check_vectors(program: Program) -> Vectors:
+def check_vectors(program: Program, *, for_avr: bool = True) -> Vectors:
     rng = np.random.default_rng(1)
-    count = int(np.clip(_WORK // program.model.terms, _FEWEST_VECTORS, _MOST_VECTORS))
+    # A network has so many terms that AVR's share would be few, and other cores can afford more.
+    work = _WORK * (20 if isinstance(program.model, Network) and not for_avr else 1)
+    count = int(np.clip(work // program.model.terms, _FEWEST_VECTORS, _MOST_VECTORS))
     low, high = np.array([(each.low, each.high) for each in program.inputs]).T
     smallest, largest = limits(program.interface.input_bits)
     shape = (count // 4, len(low))

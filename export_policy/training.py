@@ -2,6 +2,7 @@
 
 import dataclasses
 import re
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from controllers.errors import BadInput
+from controllers.errors import BadInput, PolicyWarning
 from controllers.policies import Policy
 from controllers.tasks.control import float_controller
 from controllers.tasks.ranges import Ranges, with_ranges
@@ -77,6 +78,9 @@ def train(
 
     runs = train_many(chosen, recipe, range(seed, seed + seeds), progress=progress)
     best = max(runs, key=lambda run: run.merit)
+    if len({score for _, score in best.curve}) == 1 and not best.interrupted:
+        advice = f"the {chosen.measure} never changed, so nothing was learnt; try a larger --budget"
+        warnings.warn(advice, PolicyWarning, stacklevel=2)
     given: dict[str, Any] = {
         "policy": recipe.policy,
         "degree": degree,

@@ -2,11 +2,12 @@
 
 import dataclasses
 import math
+import warnings
 from pathlib import Path
 
 import numpy as np
 
-from controllers.errors import BadInput
+from controllers.errors import BadInput, PolicyWarning
 from controllers.files import read_bytes
 from controllers.importers.archives import MAX_ARCHIVE_BYTES
 from controllers.importers.framing import framed, results_frame, task_of
@@ -45,6 +46,9 @@ def import_agent(path: Path, options: ImportOptions) -> Policy:
         read_actor(agent, network)
         policy = _for_aero_envs(network, options)
     else:
+        if space.keys == _AERO_ENVS_KEYS:
+            advice = "its observations are those of aero-envs; for the rig, add --preset aero-envs"
+            warnings.warn(advice, PolicyWarning, stacklevel=2)
         if options.task is None and is_built_in(path.stem):
             options = dataclasses.replace(options, task=path.stem)
         policy = _for_its_own_spaces(agent, network, options, normalised=bool(normaliser))

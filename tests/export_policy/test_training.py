@@ -116,6 +116,11 @@ def test_a_users_own_environment_trains_and_evaluates(command, tmp_path):
     assert json.loads(text)["protocols"][0]["c"]["mean"] > -3
 
 
+def test_a_run_that_learns_nothing_says_so():
+    with pytest.warns(ep.PolicyWarning, match="nothing was learnt"):
+        ep.train("MountainCar-v0", budget=0.01)
+
+
 def test_q_learning_warns_of_bins_that_miss_the_states():
     with pytest.warns(ep.PolicyWarning) as warned:
         result = ep.train(
