@@ -71,7 +71,7 @@ def _as_the_study(changes: dict[str, Any], noise: float, seed: int) -> tuple[flo
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, default=2)
+    parser.add_argument("--seeds", type=int, default=1)
     parser.add_argument("--save", action="store_true", help="rewrite results/noisy-cartpole.*")
     arguments = parser.parse_args()
     parallel, seeds = joblib.Parallel(n_jobs=-1, verbose=5), range(arguments.seeds)

@@ -10,7 +10,7 @@ from pydantic import PlainValidator
 from controllers.errors import BadInput
 from controllers.policies.signals import LARGEST_VALUE, Floats
 
-MAX_PARAMETERS = 2**17
+MAX_PARAMETERS = 2**18
 MAX_AXES = 25
 
 

@@ -16,6 +16,7 @@ from controllers.validation import NO_OTHER_KEYS, Number, any_case
 Activation = Literal["none", "relu", "tanh"]
 
 MAX_DEGREE = 64
+MAX_COEFFICIENTS = 2**17
 MAX_LAYERS = 16
 MAX_UNITS = 1024
 _VALUES_AT_ONCE = 2**20
@@ -54,6 +55,8 @@ class Chebyshev:
                 f"model.coefficients has shape {shape}, but needs {inputs + 1} axes: one of "
                 f"length {rows} for the outputs or actions, then one for each input"
             )
+        if self.coefficients.size > MAX_COEFFICIENTS:
+            raise BadInput(f"it has more than the limit of {MAX_COEFFICIENTS:,} coefficients")
         if max(shape[1:]) - 1 > MAX_DEGREE:
             raise BadInput(f"a degree of {max(shape[1:]) - 1} is over the limit of {MAX_DEGREE}")
 

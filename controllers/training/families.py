@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 from controllers.errors import BadInput
 from controllers.policies import Floats, Policy, ends, normalise
-from controllers.policies.arrays import MAX_AXES, MAX_PARAMETERS
-from controllers.policies.models import MAX_DEGREE
+from controllers.policies.arrays import MAX_AXES
+from controllers.policies.models import MAX_COEFFICIENTS, MAX_DEGREE
 from controllers.tasks.task import Frame
 
 Terms = NDArray[np.int64]  # [term, input]: the degree in each input
@@ -69,10 +69,10 @@ def tensor_terms(degrees: Sequence[int], rows: int) -> Terms:
     if not all(0 <= degree <= MAX_DEGREE for degree in degrees):
         raise BadInput(f"a degree must be from 0 to {MAX_DEGREE}")
     count = rows * math.prod(degree + 1 for degree in degrees)
-    if count > MAX_PARAMETERS or len(degrees) >= MAX_AXES:
+    if count > MAX_COEFFICIENTS or len(degrees) >= MAX_AXES:
         raise BadInput(
             f"degree {max(degrees)} on {len(degrees)} inputs takes {count:,} coefficients, and the "
-            f"limit is {MAX_PARAMETERS:,}.\nLower --degree, or use --policy linear"
+            f"limit is {MAX_COEFFICIENTS:,}.\nLower --degree, or use --policy linear"
         )
     return np.array(list(itertools.product(*(range(degree + 1) for degree in degrees))))
 
