@@ -36,8 +36,9 @@ def checked_export(source: Policy | PathLike, **keywords: Any) -> Export:
     manifest = manifest_in(source)
     if manifest and dataclasses.replace(options, mcu=None) == ExportOptions():
         return _as_it_was(policy, manifest, options.mcu)
-    export = prepare(policy, **vars(options))
     task_id = keywords.get("task")
+    policy = dataclasses.replace(policy, task=task_id or policy.task)
+    export = prepare(policy, **vars(options))
     if task_id is None and not is_built_in(policy.task):
         return export
     try:

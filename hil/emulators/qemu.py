@@ -45,7 +45,7 @@ def qemu_board(qemu: Qemu, elf: bytes) -> Iterator[SocketPort]:
             *("-monitor", "none", *("-serial", "null") * qemu.serial_port),
             *("-serial", f"tcp:127.0.0.1:{server.getsockname()[1]},nodelay=on"),
         ]
-        # In a session of its own, Ctrl-C does not take the board away before it is disarmed.
+        # In a process group of its own, Ctrl-C does not take the board away before it is disarmed.
         with subprocess.Popen(
             [sys.executable, "-S", "-c", _KEEPER, *command],
             cwd=folder,
