@@ -19,8 +19,9 @@ def float_network(policy: Policy, model: Mlp) -> Peer:
 
 def emlearn_network(policy: Policy, model: Mlp) -> Peer:
     """emlearn has no clip, so the first one and the few units after it are plain C."""
-    import emlearn
-    from emlearn.net import c_generate_net_loadable
+    with np.errstate():  # importing it makes numpy raise on underflow, everywhere
+        import emlearn
+        from emlearn.net import c_generate_net_loadable
 
     layers = model.layers
     count = next((n + 1 for n, layer in enumerate(layers) if layer.clip), len(layers))
