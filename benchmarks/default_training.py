@@ -81,7 +81,7 @@ def _throughput(task_id: str) -> list[str]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--seeds", type=int, default=2)
     parser.add_argument("--save", action="store_true", help="rewrite results/training.md")
     arguments = parser.parse_args()
     sections = [

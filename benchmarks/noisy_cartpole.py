@@ -95,7 +95,7 @@ def main() -> None:
         "Written by `python -m benchmarks.noisy_cartpole --save`; [the "
         "method](../../docs/benchmarks.md), and "
         f"[a plot](noisy-cartpole.html). Steps held of 500 as compiled C, over {len(seeds)} "
-        f"seeds, each trained and run under the same noise.",
+        f"seed(s), each trained and run under the same noise.",
         table(
             ["", *(f"sigma {each:g}" for each in _LEVELS)],
             [[name, *(extremes(x, 0) for x in rows)] for name, rows in held.items()],
