@@ -142,7 +142,7 @@ def test_many_seeds_give_the_same_on_a_dask_cluster(command, tmp_path):
     assert (status, "standard deviation" in text) == (0, True)
     with LocalCluster(
         n_workers=1,
-        threads_per_worker=1,
+        threads_per_worker=2,
         host="127.0.0.1",
         dashboard_address="127.0.0.1:0",
         scheduler_port=0,
@@ -151,7 +151,7 @@ def test_many_seeds_give_the_same_on_a_dask_cluster(command, tmp_path):
         assert (
             command(train.main, *options, "--dask", address, "-o", tmp_path / "there.json")[0] == 0
         )
-        assert sum(cluster.scheduler.cumulative_worker_metrics.values()) > 0
+        assert cluster.scheduler.n_tasks > 0
     assert (tmp_path / "here.json").read_text() == (tmp_path / "there.json").read_text()
 
 
