@@ -107,7 +107,7 @@ class RelayLoop(Loop):
         silence = max(3 * period, _SHORTEST_SILENCE_S) if clock.is_real else _SILENCE_IN_LOCK_STEP_S
         self._arm(stretch, silence, own_rig=False)
         self.plant.enable(silence)
-        start, number, missed = clock.now(), 0, 0
+        start, number = clock.now(), 0
         while number < count:
             clock.wait_until(start + number * period)
             # Ticks that have gone by are skipped: the policy acts once, on the newest sample.

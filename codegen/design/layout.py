@@ -4,14 +4,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from codegen.integers import Ints, limits
+from codegen.integers import Ints, bits_for, limits, shifted_magnitude
 from codegen.ops.contract import Contract
 from codegen.ops.dense import Dense
+from codegen.ops.extent import Extent
 from codegen.ops.inputs import Alignment
 from controllers.policies import Floats
 
 # Scales are chosen before rounding, which can push a number a little further out.
 HEADROOM = 1.002
+# Far more than float64 loses in the proof or in the policy, as a share of the terms' sizes.
+FLOAT_ERROR = 2.0**-42
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,14 @@ class Layout:
     @property
     def largest_sum(self) -> float:
         return limits(self.accumulator_bits)[1] / HEADROOM
+
+    def holds(self, extent: Extent, final_shifts: Ints) -> bool:
+        """Whether no factor, sum or shifted result of a rounded model can overflow."""
+        return (
+            bits_for(max(extent.coefficient, extent.inner)) <= self.factor_bits
+            and bits_for(extent.accumulator) <= self.accumulator_bits
+            and bits_for(shifted_magnitude(extent.rows, final_shifts).max()) <= 32
+        )
 
 
 class Aligned(Protocol):

@@ -9,13 +9,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from codegen.design.goals import goal_for
-from codegen.design.layout import Layout
+from codegen.design.layout import FLOAT_ERROR, Layout
 from codegen.design.linear import AlignedLinear
 from codegen.design.result import Design, as_bounds
 from codegen.design.words import words_for
-from codegen.integers import Ints, bits_for, half, limits, shifted_magnitude
+from codegen.integers import half, limits
 from codegen.interface import Interface
-from codegen.ops.dense import Dense
 from codegen.ops.network import Hidden, Network
 from codegen.ops.readout import Saturate
 from codegen.ops.tanh import Tanh
@@ -24,7 +23,6 @@ from controllers.policies import Floats, Layer, Mlp, Policy, ends
 
 _RANGE_WORK = 2**28  # boxes times weights
 _MOST_BOXES = 2**15
-_FLOAT_ERROR = 2.0**-42
 
 
 class NetworkBuilder:
@@ -56,7 +54,7 @@ class NetworkBuilder:
             weights, bias = layer.weights * slopes, layer.offsets + layer.weights @ intercepts
             aligned = AlignedLinear(weights, bias, layout.word_bits)
             finest = aligned.finest_units(layout)
-            errors = errors @ np.abs(layer.weights).T + finest * layout.largest_sum * _FLOAT_ERROR
+            errors = errors @ np.abs(layer.weights).T + finest * layout.largest_sum * FLOAT_ERROR
             # A sum that is shifted, but not yet clamped, must fit 32 bits too.
             any_sum = np.abs(weights).sum(axis=1) * 2.0 ** (layout.word_bits - 1) + np.abs(bias)
             if index + 1 == len(layouts):
@@ -67,7 +65,7 @@ class NetworkBuilder:
             steps, saturate = _hidden_formats(layer, sizes, finest, following, tanh)
             units = steps / 2.0**saturate.shifts
             dense, rounding = aligned.round(layout, units, saturate.shifts)
-            if (units < finest).any() or not _fits(dense, layout, saturate.shifts):
+            if (units < finest).any() or not layout.holds(dense.extent, saturate.shifts):
                 return None
             hidden.append(Hidden(dense, layout.accumulator_bits, saturate, tanh))
             # No activation is steeper than 1. A clip's limit is rounded down by up to a step.
@@ -82,7 +80,7 @@ class NetworkBuilder:
             if (scaled.units < finest).any():
                 return None
             dense, rounding = aligned.round(layout, scaled.units, scaled.readout.shifts)
-            if _fits(dense, layout, scaled.readout.shifts):
+            if layout.holds(dense.extent, scaled.readout.shifts):
                 interface = Interface(words.input_bits, words.formats, goal.bits, goal.formats)
                 program = Program(
                     interface,
@@ -96,15 +94,6 @@ class NetworkBuilder:
                 step, update = (as_bounds(goal.error(scaled, each + rounding)) for each in errors)
                 return Design(program, self.tolerance, scaled.units, step, update)
         return None
-
-
-def _fits(dense: Dense, layout: Layout, shifts: Ints) -> bool:
-    extent = dense.extent
-    return (
-        bits_for(extent.coefficient) <= layout.factor_bits
-        and bits_for(extent.accumulator) <= layout.accumulator_bits
-        and bits_for(shifted_magnitude(extent.rows, shifts).max()) <= 32
-    )
 
 
 def _hidden_formats(
@@ -175,7 +164,7 @@ def largest_values(layers: Sequence[Layer]) -> list[Floats]:
     radius: Floats = np.broadcast_to(1 / cuts, middle.shape)
     sizes = []
     for layer in layers:
-        spread = (radius + _FLOAT_ERROR * (np.abs(middle) + radius)) @ np.abs(layer.weights).T
+        spread = (radius + FLOAT_ERROR * (np.abs(middle) + radius)) @ np.abs(layer.weights).T
         middle = middle @ layer.weights.T + layer.offsets
         low, high = layer.activate(middle - spread), layer.activate(middle + spread)
         middle, radius = (low + high) / 2, (high - low) / 2

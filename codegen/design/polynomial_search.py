@@ -11,7 +11,7 @@ from codegen.design.layout import Aligned, Layout
 from codegen.design.result import Design, as_bounds
 from codegen.design.rows import model_of
 from codegen.design.words import words_for
-from codegen.integers import Ints, bits_for, bytes_for, shifted_magnitude
+from codegen.integers import Ints, bits_for, bytes_for
 from codegen.interface import Interface
 from codegen.ops.contract import Contract
 from codegen.ops.dense import Dense
@@ -84,12 +84,7 @@ class PolynomialSearch:
         if (scaled.units < finest).any():
             return None
         model, rounding_error = aligned.round(layout, scaled.units, scaled.readout.shifts)
-        extent = model.extent
-        if (
-            bits_for(max(extent.coefficient, extent.inner)) > layout.factor_bits
-            or bits_for(extent.accumulator) > layout.accumulator_bits
-            or bits_for(shifted_magnitude(extent.rows, scaled.readout.shifts).max()) > 32
-        ):
+        if not layout.holds(model.extent, scaled.readout.shifts):
             # Rounding outgrew the headroom; one bit less always leaves enough.
             return None if coarser.any() else self._build(layout, coarser + 1)
 

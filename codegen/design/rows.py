@@ -3,14 +3,11 @@
 import numpy as np
 
 from codegen.design.chebyshev import ChebyshevModel
-from codegen.design.layout import Model
+from codegen.design.layout import FLOAT_ERROR, Model
 from codegen.design.linear import LinearModel
 from codegen.interface import Interface
 from codegen.ops.contract import constants_of, varying
 from controllers.policies import Chebyshev, Floats, Linear, Policy, ends
-
-# Far more than float64 loses in the proof or in the policy, as a share of the terms' sizes.
-_FLOAT_ERROR = 2.0**-42
 
 
 def model_of(policy: Policy, pinned: Interface | None) -> tuple[Model, Floats]:
@@ -45,4 +42,4 @@ def model_of(policy: Policy, pinned: Interface | None) -> tuple[Model, Floats]:
         model = ChebyshevModel(tensor, saturates_at)
     else:
         model = LinearModel(np.zeros((len(tensor), len(low))), constants_of(tensor, 0))
-    return model, terms * _FLOAT_ERROR
+    return model, terms * FLOAT_ERROR
